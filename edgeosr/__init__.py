@@ -1,0 +1,1 @@
+"""Open-set signal recognition for embedded receivers."""

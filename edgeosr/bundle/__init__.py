@@ -1,0 +1,1 @@
+"""The file that carries a model to the board."""

@@ -1,0 +1,258 @@
+"""Finding pulses in a stream of band powers. The result does not depend on where the stream is cut.
+
+Frames go through the bank of tests. When the strongest signal has ended, it is outlined and erased from the
+history, and the tests go over those frames again to find whatever it was hiding.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeosr.dsp import outline, page_tests
+from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
+from edgeosr.dsp.compiled import compiled, compiled_in_place
+from edgeosr.dsp.cuts import MARGIN, Flag, make_cuts
+from edgeosr.dsp.floor import WARM_UP_FRAMES, Floor, first_floor, whiten
+from edgeosr.dsp.outline import History
+from edgeosr.dsp.page_tests import Bank
+from edgeosr.dsp.settings import Detection
+
+_BOX = np.dtype([(name, "i8") for name in ("first", "last", "low", "width", "side", "side_width", "clear", "flags")])
+_SHADOW = np.dtype([("first", "i8"), ("last", "i8"), ("peak", "f8"), ("shared", "i8")])
+_PROGRESS = np.dtype([(name, "i8") for name in ("origin", "whitened", "tested", "idle", "shadows", "boxes")])
+_TRUNCATED, _OVERLAPPED = int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
+_STEADY_FRAMES = 8
+
+
+class _Limits(NamedTuple):
+    gap: int
+    longest: int
+    min_snr: float
+
+
+@compiled
+def _absorb_steady_signal(history: History, floor: Floor, first: int, last: int, whitened: int) -> bool:
+    """Make whatever never paused from `first` to `last` part of the floor. Returns whether there was any."""
+    ratios, wrap = history.ratios, len(history.levels) - 1
+    stretches = (last - first + 1) // _STEADY_FRAMES
+    found = False
+    for k in range(BANDS):
+        means = np.zeros(stretches)
+        lowest = np.inf
+        for stretch in range(stretches):
+            for frame in range(first + stretch * _STEADY_FRAMES, first + (stretch + 1) * _STEADY_FRAMES):
+                means[stretch] += ratios[frame & wrap, k] / _STEADY_FRAMES
+            lowest = min(lowest, means[stretch])
+        total = count = 0.0
+        for mean in means:
+            if mean <= 8 * lowest:  # Anything louder is a pulse on top.
+                total, count = total + mean, count + 1
+        if count > stretches / 2 and total > 1.15 * count:
+            found = True
+            floor.power[k] *= total / count
+            floor.frames[k] = count
+            for frame in range(first, whitened):
+                ratios[frame & wrap, k] /= total / count
+    return found
+
+
+@compiled
+def _is_hidden(shadows: np.ndarray, box: np.ndarray, peak: float, gap: int) -> bool:
+    """Whether the box is only the skirt, echo or tail of a far stronger pulse. Marks it if it overlaps one."""
+    for shadow in shadows:
+        reach = 3 + gap + (shadow["last"] - shadow["first"]) // 16
+        if shadow["first"] - reach <= box["first"] and box["last"] <= shadow["last"] + reach:
+            frames = box["last"] - box["first"] + 1 if shadow["shared"] else 1
+            if 30 * peak * frames < shadow["peak"]:
+                return True
+        if shadow["peak"] > 0 and box["first"] <= shadow["last"] + 2 and shadow["first"] - 2 <= box["last"]:
+            box["flags"] |= _OVERLAPPED
+    return False
+
+
+@compiled
+def _outline(history: History, first: int, last: int, limits: _Limits, box: np.ndarray) -> tuple[float, float]:
+    """Fill `box` with the strongest pulse between two frames. Returns its peak power and its nats."""
+    side, side_width = np.int64(0), np.int64(BANDS)
+    while True:
+        low, width, nats = outline.likeliest_band(history, first, last, side, side_width)
+        # The likeliest band leaves out the weak ends of a spectrum, which carry the edges of a sweep.
+        skirt = width // 8 + 1
+        if side_width == BANDS:
+            low, width = (low - skirt) % BANDS, min(width + 2 * skirt, BANDS)
+        else:
+            begin = (low - side) % BANDS
+            low, width = (side + max(begin - skirt, 0)) % BANDS, min(begin + width + skirt, side_width) - max(begin - skirt, 0)
+        start, end, peak, clear = outline.strongest_run(history, first, last, low, width, limits.gap, limits.min_snr)
+        if end - start < last - first:
+            first, last = start, end
+            continue
+        narrower, narrower_width = outline.own_side(history, first, last, side, side_width)
+        if narrower_width == side_width:
+            break
+        side, side_width = narrower, narrower_width
+    box["first"], box["last"], box["low"], box["width"] = first, last, low, width
+    box["side"], box["side_width"], box["clear"] = side, side_width, clear
+    box["flags"] = _OVERLAPPED if side_width < BANDS else 0
+    return peak, nats
+
+
+@compiled
+def _take_pulse(
+    history: History,
+    floor: Floor,
+    shadows: np.ndarray,
+    progress: np.ndarray,
+    first: int,
+    last: int,
+    overlong: bool,
+    limits: _Limits,
+    box: np.ndarray,
+) -> bool:
+    """Outline one pulse and erase it from the history. Returns whether it is worth reporting."""
+    peak, nats = _outline(history, first, last, limits, box)
+    newest = progress["whitened"] - 1
+    if overlong:
+        if _absorb_steady_signal(history, floor, first + 2, last, newest + 1):
+            box["first"], box["last"], box["flags"] = first, last, _TRUNCATED
+            return nats > page_tests.SUSPECT
+        if box["last"] + limits.gap + 2 > progress["tested"] - 1:
+            if box["first"] > first + 2:  # It is still sounding, so deal with what came before it.
+                last = box["first"] - 2
+                peak, nats = _outline(history, first, last, limits, box)
+            else:
+                box["flags"] |= _TRUNCATED
+    start, end = max(box["first"] - 1, progress["origin"]), min(box["last"] + 1, newest)
+    if not outline.erase(history, start, end, box["side"], box["side_width"]):
+        outline.erase(history, first, last, np.int64(0), np.int64(BANDS))
+        return False
+    if nats < page_tests.SUSPECT or _is_hidden(shadows, box, peak, limits.gap):
+        return False
+    shadow = shadows[progress["shadows"] % len(shadows)]
+    shadow["first"], shadow["last"], shadow["peak"] = box["first"], box["last"], peak
+    shadow["shared"] = box["side_width"] < BANDS
+    progress["shadows"] += 1
+    return True
+
+
+@compiled_in_place
+def _test_until_due(
+    powers: np.ndarray, history: History, floor: Floor, bank: Bank, progress: np.ndarray, limits: _Limits
+) -> tuple[int, bool, bool]:
+    """Test old frames and then new ones. Returns the new frames used; whether a signal ended; or ran too long."""
+    used, wrap = 0, len(history.levels) - 1
+    while True:
+        slot = progress["tested"] & wrap
+        if progress["tested"] == progress["whitened"]:
+            if used == len(powers):
+                return used, False, False
+            history.levels[slot] = whiten(floor, powers[used], progress["idle"] != 0, history.ratios[slot])
+            progress["whitened"] += 1
+            used += 1
+        suspicious, alarmed = page_tests.advance(bank, history.ratios[slot])
+        progress["idle"] = not suspicious
+        progress["tested"] += 1
+        if alarmed:
+            best = page_tests.strongest(bank)
+            if page_tests.has_ended(bank, best, limits.gap):
+                return used, True, False
+            if bank.age[best] > limits.longest:
+                return used, False, True
+
+
+@compiled
+def _scan(
+    powers: np.ndarray,
+    ending: bool,
+    history: History,
+    floor: Floor,
+    bank: Bank,
+    shadows: np.ndarray,
+    progresses: np.ndarray,
+    limits: _Limits,
+    boxes: np.ndarray,
+) -> int:
+    """Work through `powers` until they are used up or `boxes` is full. Returns how many frames were used."""
+    progress = progresses[0]
+    progress["boxes"] = used = 0
+    while progress["boxes"] < len(boxes):
+        count, ended, overlong = _test_until_due(powers[used:], history, floor, bank, progress, limits)
+        used += count
+        best = page_tests.strongest(bank)
+        if not (ended or overlong or (ending and bank.peak[best] > page_tests.ALARM)):
+            break
+        latest = progress["tested"] - 1
+        remembered = max(progress["origin"], progress["whitened"] - 2 * limits.longest)
+        first, last, oldest = page_tests.extent(bank, best, limits.gap)
+        first, last = max(latest - first, remembered), max(latest - last, remembered)
+        box = boxes[progress["boxes"]]
+        progress["boxes"] += _take_pulse(history, floor, shadows, progress, first, last, overlong, limits, box)
+        progress["tested"] = max(latest - oldest, remembered)
+        page_tests.reset(bank)
+    return used
+
+
+class Detector:
+    """Turns the band powers of one tuning into cuts, whose edges are right to about a frame."""
+
+    def __init__(self, settings: Detection, rate: float) -> None:
+        self._rate = rate
+        gap = min(math.ceil(settings.max_gap_s * rate / FRAME), settings.max_samples // FRAME)
+        min_snr = 0.0 if settings.min_snr_db is None else 10 ** (settings.min_snr_db / 10)
+        self._limits = _Limits(gap, settings.max_samples // FRAME + gap, min_snr)
+        size = 1 << (2 * self._limits.longest + 2).bit_length()
+        self._history = History(np.ones((size, BANDS), np.float32), np.full(size, np.inf, np.float32))
+        self._bank = page_tests.make_bank(min_snr)
+        self._floor: Floor | None = None
+        self._warming: list[np.ndarray] = []
+        self._shadows = np.zeros(16, _SHADOW)
+        self._progress = np.zeros(1, _PROGRESS)
+        self._boxes = np.zeros(256, _BOX)
+
+    @staticmethod
+    def history_samples(settings: Detection) -> int:
+        """How far before the newest chunk a cut may need to read."""
+        return 5 * settings.max_samples + WARM_UP_FRAMES * FRAME + 4 * MARGIN
+
+    @property
+    def noise_power(self) -> float | None:
+        return float(np.median(self._floor.power)) if self._floor else None
+
+    def feed(self, powers: np.ndarray, ending: bool = False) -> np.ndarray:
+        """Cuts for the pulses that have ended, counting samples from the start of the unbroken stream.
+
+        `ending` says that the stream breaks here: pulses in progress are closed, and counting starts again.
+        """
+        if self._floor is None:
+            self._warming.append(powers)
+            if sum(map(len, self._warming)) < (1 if ending else WARM_UP_FRAMES):
+                return self._cuts(self._boxes[:0])
+            powers, self._warming = np.concatenate(self._warming), []
+            self._floor = first_floor(powers[:WARM_UP_FRAMES])
+        state = (self._history, self._floor, self._bank, self._shadows, self._progress, self._limits)
+        found: list[np.ndarray] = []
+        while not found or len(found[-1]) == len(self._boxes):
+            powers = powers[_scan(powers, ending, *state, self._boxes) :]
+            found.append(self._cuts(self._boxes[: self._progress["boxes"][0]]))
+        if ending:
+            page_tests.reset(self._bank)
+            self._shadows[:] = 0
+            self._progress["origin"] = self._progress["whitened"]
+        return found[0] if len(found) == 1 else np.concatenate(found)
+
+    def _cuts(self, boxes: np.ndarray) -> np.ndarray:
+        counts = (boxes["last"] - boxes["first"] + 1) * FRAME
+        cuts = make_cuts((boxes["first"] - self._progress["origin"]) * FRAME + FRAME_DELAY, counts, self._rate)
+        if len(cuts):
+            cuts["slack"] = FRAME + np.where(boxes["clear"], 0, np.minimum(counts // 4, 2 * MARGIN))
+            cuts["band_centre"] = (boxes["low"] + (boxes["width"] - 1) / 2) / BANDS
+            room = 2 * np.minimum(
+                (boxes["low"] - boxes["side"]) % BANDS,
+                (boxes["side"] + boxes["side_width"] - boxes["low"] - boxes["width"]) % BANDS,
+            )
+            room[boxes["side_width"] == BANDS] = BANDS
+            cuts["clear_width"] = np.minimum((boxes["width"] + room) / BANDS, 1)
+            cuts["band_width"] = boxes["width"] / BANDS
+            cuts["flags"] = boxes["flags"]
+        return cuts

@@ -1,0 +1,165 @@
+"""Measuring a batch of cuts: edges, noise, carrier, bandwidth and power."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.fft
+
+from edgeosr.dsp.compiled import compiled
+from edgeosr.dsp.cuts import MARGIN, MEASUREMENT, Flag
+from edgeosr.dsp.edges import find_edges
+from edgeosr.dsp.floor import SILENCE
+from edgeosr.dsp.ring import Samples, unpack
+from edgeosr.dsp.spectrum import describe, spectral_noise
+
+_CLIPPED, _TRUNCATED = int(Flag.CLIPPED), int(Flag.TRUNCATED)
+_SHORTEST_MARGIN = 24
+_CLIPPED_SHARE = 0.01
+# Samples transformed at once, so that the work stays in the cache and memory stays bounded.
+_PASS = 1 << 16
+
+
+@compiled
+def _read_margins(samples: Samples, cuts: np.ndarray, measurements: np.ndarray) -> None:
+    """Set the DC offset and the noise from the samples on each side. Noise is NaN if there are too few."""
+    values = np.empty(2 * MARGIN, np.float32)
+    for row in range(len(cuts)):
+        cut, measurement = cuts[row], measurements[row]
+        before, after = cut["start"] - cut["slack"], cut["start"] + cut["count"] + cut["slack"]
+        noise, dc, used = np.nan, 0j, 0
+        for start, end in ((max(before - MARGIN, cut["first"]), before), (after, min(after + MARGIN, cut["last"]))):
+            count = end - start
+            if count < _SHORTEST_MARGIN:
+                continue
+            unpack(samples, start, values[: 2 * count])
+            real = imag = power = 0.0
+            for i in range(count):
+                real, imag = real + values[2 * i], imag + values[2 * i + 1]
+                power += float(values[2 * i]) ** 2 + float(values[2 * i + 1]) ** 2
+            mean = complex(real, imag) / count
+            variance = max(power / count - abs(mean) ** 2, 0.0)
+            # A side that is much the louder holds an echo or another pulse.
+            if used == 0 or 1.5 * variance < noise:
+                noise, dc, used = variance, mean, count
+            elif variance < 1.5 * noise:
+                share = count / (used + count)
+                noise, dc, used = noise + share * (variance - noise), dc + share * (mean - dc), used + count
+        measurement["dc"] = dc if abs(dc) ** 2 * used > 6 * noise else 0j
+        measurement["noise"] = noise if math.isnan(cut["noise"]) else cut["noise"]
+
+
+@compiled
+def read_pulse(samples: Samples, start: int, dc: complex, values: np.ndarray) -> int:
+    """Fill `values` with I and Q less the DC offset. Returns the flags that the raw values call for."""
+    flags = _TRUNCATED if unpack(samples, start, values) else 0
+    # Converters of 12 or 14 bits stop a few steps short of a 16-bit limit. Floats may pass 1 unharmed.
+    low = np.float32(min(1 - 1.5 * samples.scale, 0.999) if samples.scale < 1 else 0.99999)
+    high = np.float32(1.00001)
+    real, imag = np.float32(dc.real), np.float32(dc.imag)
+    at_limit = beyond = 0
+    for i in range(len(values)):
+        at_limit += abs(values[i]) >= low
+        beyond += abs(values[i]) > high
+    for i in range(len(values) // 2):
+        values[2 * i] -= real
+        values[2 * i + 1] -= imag
+    return flags | (_CLIPPED if beyond == 0 and at_limit > _CLIPPED_SHARE * len(values) else 0)
+
+
+@compiled
+def _gather(samples: Samples, measurements: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
+    for slot in range(len(rows)):
+        measurement = measurements[rows[slot]]
+        values = block[slot, : 2 * measurement["count"]]
+        measurement["flags"] = read_pulse(samples, measurement["start"], measurement["dc"], values)
+
+
+@compiled
+def _periodogram(spectrum: np.ndarray, count: int, power: np.ndarray) -> None:
+    for k in range(len(power)):
+        power[k] = (float(spectrum[k].real) ** 2 + float(spectrum[k].imag) ** 2) / count
+
+
+@compiled
+def _noise(cut: np.ndarray, measurement: np.ndarray, power: np.ndarray) -> float:
+    """The noise as given, else the margins' unless they are missing or plainly hold a signal."""
+    noise = measurement["noise"]
+    if math.isnan(cut["noise"]):
+        bound = spectral_noise(power, measurement["count"])
+        if not noise < 1.5 * bound:
+            noise = bound
+    return max(noise, SILENCE)
+
+
+@compiled
+def _keep_band(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Zero what lies outside each cut's band. Returns the noise power that is left."""
+    size = spectra.shape[1]
+    power, noise = np.empty(size), np.empty(len(rows))
+    for slot in range(len(rows)):
+        cut, measurement = cuts[rows[slot]], measurements[rows[slot]]
+        _periodogram(spectra[slot], measurement["count"], power)
+        noise[slot] = _noise(cut, measurement, power) * cut["band_width"]
+        k = int((cut["band_centre"] + cut["band_width"] / 2) * size + 1) % size
+        for _ in range(int((1 - cut["band_width"]) * size)):
+            spectra[slot, k] = 0
+            k = k + 1 if k + 1 < size else 0
+    return noise
+
+
+@compiled
+def _set_edges(
+    envelopes: np.ndarray, noise: np.ndarray, cuts: np.ndarray, measurements: np.ndarray, rows: np.ndarray, keyed: bool
+) -> None:
+    for slot in range(len(rows)):
+        cut, measurement = cuts[rows[slot]], measurements[rows[slot]]
+        rough = cut["start"] - measurement["start"]
+        envelope = envelopes[slot, : measurement["count"]]
+        start, end = find_edges(envelope, rough, rough + cut["count"], noise[slot], keyed)
+        measurement["start"] += start
+        measurement["count"] = end - start
+
+
+@compiled
+def _describe_all(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarray, rows: np.ndarray) -> None:
+    power = np.empty(spectra.shape[1])
+    for slot in range(len(rows)):
+        cut, measurement = cuts[rows[slot]], measurements[rows[slot]]
+        _periodogram(spectra[slot], measurement["count"], power)
+        noise = _noise(cut, measurement, power)
+        carrier, bandwidth, level = describe(power, measurement["count"], noise, cut["band_centre"], cut["band_width"])
+        measurement["carrier"], measurement["bandwidth"] = carrier, bandwidth
+        measurement["power"], measurement["noise"] = level, noise
+
+
+def _spectra(samples: Samples, measurements: np.ndarray, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The given rows in groups of like length, each group with its zero-padded spectra."""
+    padded = np.maximum(measurements["count"][rows] + 32, 64)
+    sizes = 1 << np.ceil(np.log2(padded)).astype(np.int64)
+    sizes = np.where(3 * sizes // 4 >= padded, 3 * sizes // 4, sizes)
+    for size in set(sizes.tolist()):
+        alike = rows[sizes == size]
+        step = max(1, _PASS // size)
+        for first in range(0, len(alike), step):
+            group = alike[first : first + step]
+            block = np.zeros((len(group), size), np.complex64)
+            _gather(samples, measurements, group, block.view(np.float32))
+            yield group, scipy.fft.fft(block, overwrite_x=True)
+
+
+def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
+    """One measurement per cut. `keyed` says that a pulse may have silences in it."""
+    measurements = np.zeros(len(cuts), MEASUREMENT)
+    _read_margins(samples, cuts, measurements)
+    starts = np.maximum(cuts["start"] - cuts["slack"], cuts["first"])
+    ends = np.minimum(cuts["start"] + cuts["count"] + cuts["slack"], cuts["last"])
+    measurements["start"], measurements["count"] = starts, ends - starts
+    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"])):
+        noise = _keep_band(spectra, cuts, measurements, rows)
+        _set_edges(np.abs(scipy.fft.ifft(spectra, overwrite_x=True)), noise, cuts, measurements, rows, keyed)
+    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts))):
+        _describe_all(spectra, cuts, measurements, rows)
+    room = np.minimum(measurements["start"] - cuts["first"], cuts["last"] - measurements["start"] - measurements["count"])
+    measurements["flags"] |= cuts["flags"] | np.where((cuts["slack"] > 0) & (room < 8), _TRUNCATED, 0)
+    return measurements

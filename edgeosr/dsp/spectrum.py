@@ -1,0 +1,87 @@
+"""Noise, carrier, bandwidth and power from a pulse's periodogram."""
+
+import math
+
+import numpy as np
+
+from edgeosr.dsp.compiled import compiled
+
+_NOISE_BANDS = 16
+# What lies this far under the pulse's typical level does not pull the carrier: images, echoes, far sidelobes.
+_DYNAMIC_RANGE = 30.0
+
+
+@compiled
+def spectral_noise(power: np.ndarray, count: int) -> float:
+    """Noise power from the quieter half of the spectrum. A strong pulse's sidelobes make it an upper bound."""
+    size = len(power) // _NOISE_BANDS
+    means = np.zeros(_NOISE_BANDS)
+    for band in range(_NOISE_BANDS):
+        for value in power[band * size : (band + 1) * size]:
+            means[band] += value
+    total = 0.0
+    for band in range(_NOISE_BANDS):
+        rank = 0
+        for other in range(_NOISE_BANDS):
+            rank += means[other] < means[band] or (means[other] == means[band] and other < band)
+        if rank < _NOISE_BANDS // 2:
+            total += means[band] / (size * _NOISE_BANDS // 2)
+    # The lower half of a normal distribution lies 0.8 deviations under its mean.
+    return total / max(0.5, 1 - 0.75 * math.sqrt(_NOISE_BANDS / count))
+
+
+@compiled
+def _likeliest_window(totals: np.ndarray, span: int, circular: bool, background: float) -> tuple[int, int]:
+    best_low, best_width, best = 0, span, 0.0
+    width = 3
+    while width <= (span * 3 // 4 if circular else span):
+        low, highest = 0, 0.0
+        for k in range(0, span if circular else span - width + 1, max(1, width // 8)):
+            if totals[k + width] - totals[k] > highest:
+                low, highest = k, totals[k + width] - totals[k]
+        ratio = 1 + highest / (width * background)
+        if width * (ratio - 1 - math.log(ratio)) > best:
+            best_low, best_width, best = low, width, width * (ratio - 1 - math.log(ratio))
+        width += max(1, width // 4)
+    return best_low, best_width
+
+
+@compiled
+def describe(power: np.ndarray, count: int, noise: float, centre: float, width: float) -> tuple[float, float, float]:
+    """The carrier, the bandwidth that holds 90% of the main lobe, and the power, within the given band."""
+    size = len(power)
+    span = min(size, max(8, int(width * size)))
+    origin = int(math.floor(centre * size - span / 2 + 0.5)) % size
+    totals = np.zeros(2 * span + 1)
+    squares = 0.0
+    for k in range(span):
+        excess = power[origin + k - size if origin + k >= size else origin + k] - noise
+        totals[k + 1] = totals[k] + excess
+        squares += excess * excess
+    whole = totals[span]
+    for k in range(span):
+        totals[span + k + 1] = whole + totals[k + 1]
+    typical = squares / (abs(whole) + span * noise)
+    low, bins = _likeliest_window(totals, span, span == size, noise + typical / _DYNAMIC_RANGE)
+    skirt = min(bins // 6 + 1, (span - bins) // 2)
+    low, high = low - skirt, low + bins + skirt
+    if span < size:
+        low, high = max(low, 0), min(high, span)
+    elif low < 0:
+        low, high = low + span, high + span
+    high = min(high, 2 * span)
+    inside = totals[high] - totals[low]
+    least = noise / count  # An E/N0 of 0 dB: nothing weaker can be told from no pulse at all.
+    if inside <= 0:
+        return (centre + 0.5) % 1 - 0.5, span / size, least
+    moment, lower, upper = 0.0, 0, 0
+    for k in range(low, high):
+        moment += (totals[k + 1] - totals[k]) * k
+        lower += totals[k + 1] - totals[low] < 0.05 * inside
+        upper += totals[high] - totals[k] < 0.05 * inside
+    carrier = (origin + min(max(moment / inside, low), high)) / size
+    # Sidelobes count towards the power only when they stand clear of the noise that comes with them.
+    others = span - (high - low)
+    doubt = noise * (3 * math.sqrt(others * size / count) + 0.1 * others)
+    total = whole if whole - inside > doubt else inside
+    return (carrier + 0.5) % 1 - 0.5, max(high - low - lower - upper, 1) / size, max(total / size, least)

@@ -1,0 +1,1 @@
+"""Scoring a recogniser against labelled pulses."""

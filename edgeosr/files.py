@@ -1,0 +1,43 @@
+"""Typed reading and atomic writing of small files."""
+
+import os
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from edgeosr.errors import InputError
+
+T = TypeVar("T")
+
+
+def read_document(path: Path, kind: type[T], what: str, *, toml: bool = False) -> T:
+    """Read a JSON or TOML file as `kind`. `what` names it in the error."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return (msgspec.toml.decode if toml else msgspec.json.decode)(text, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not a valid {what}: {error}") from None
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Leave either the old file or the whole new one, even if the power fails."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n")

@@ -1,0 +1,40 @@
+"""The compact model: a trunk that suits the view, and an open-set head."""
+
+import torch
+from torch import nn
+
+from edgeosr.dsp.settings import PulseView, View
+from edgeosr.models.keying_trunk import KeyingTrunk
+from edgeosr.models.pulse_trunk import PulseTrunk
+
+HIDDEN = 192
+
+
+class CompactModel(nn.Module):
+    """Has one logit for each known class, and a last one for distorted pulses.
+
+    A class's strangeness is the log-odds of "distorted" against that class. The embedding is taken before
+    the head, whose job is to make every unfamiliar pulse look alike.
+    """
+
+    def __init__(self, view: View, classes: int) -> None:
+        super().__init__()
+        self.trunk = PulseTrunk(view.length) if isinstance(view, PulseView) else KeyingTrunk(view.shape[0])
+        self.standardise = nn.BatchNorm1d(self.trunk.features, affine=False)
+        self.head = nn.Sequential(
+            nn.Linear(self.trunk.features, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, HIDDEN),
+            nn.ReLU(),
+            nn.Linear(HIDDEN, classes + 1),
+        )
+
+    def logits(self, tiles: torch.Tensor) -> torch.Tensor:
+        return self.head(self.standardise(self.trunk(tiles)))
+
+    def forward(self, tiles: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        features = self.standardise(self.trunk(tiles))
+        logits = self.head(features)
+        evidence = logits[:, :-1]
+        embedding = features / (features.square().sum(1, keepdim=True) + 1e-12).sqrt()
+        return evidence, logits[:, -1:] - evidence, embedding

@@ -1,0 +1,121 @@
+"""The trunk for single pulses. No part of it depends on the pulse's phase.
+
+Windows as long as the pulse integrate coherently, which finds a fixed code deep in noise. Short filters follow
+frequency and phase jumps in time, which describes the classes with too many members for a window each.
+"""
+
+import math
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from edgeosr.models.layers import convolutions
+
+NARROW_LENGTH = 128
+POSITIONS = 64
+# Windows are stored small, so that a step of the optimiser moves them as much as it moves other weights.
+WINDOW_SCALE = 4.0
+# The carrier offsets searched, in cycles per pulse.
+OFFSETS = torch.arange(-12, 12) * 0.55 + 0.275
+
+
+def _modulus(parts: torch.Tensor, dim: int) -> torch.Tensor:
+    real, imag = parts.chunk(2, dim)
+    return (real * real + imag * imag + 1e-6).sqrt()
+
+
+def _as_real_matrix(weights: torch.Tensor) -> torch.Tensor:
+    """[2 k, 2, n] real weights that correlate I and Q rows with each of the complex [k, 2, n] `weights`."""
+    real, imag = weights.unbind(1)
+    return torch.cat([weights, torch.stack([-imag, real], 1)])
+
+
+class WholePulseWindows(nn.Module):
+    """A time-frequency image with learnt windows: the modulus of each one's correlation at each offset."""
+
+    cos: torch.Tensor
+    sin: torch.Tensor
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.windows = nn.Parameter(torch.randn(count, 2, NARROW_LENGTH) * math.sqrt(0.5))
+        angles = 2 * math.pi * OFFSETS[:, None] * torch.arange(NARROW_LENGTH) / NARROW_LENGTH
+        self.register_buffer("cos", torch.cat([angles.cos(), angles.cos()], 1), persistent=False)
+        self.register_buffer("sin", torch.cat([angles.sin(), -angles.sin()], 1), persistent=False)
+
+    def correlate(self, narrow: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
+        """[n, offsets, windows]: 1 where a pulse of unit power equals a window."""
+        swapped = torch.cat([narrow[:, 1], narrow[:, 0]], 1)
+        shifted = narrow.flatten(1)[:, None] * self.cos + swapped[:, None] * self.sin
+        return _modulus(shifted @ (_as_real_matrix(windows).flatten(1).T / NARROW_LENGTH), 2)
+
+    def forward(self, narrow: torch.Tensor) -> torch.Tensor:
+        return self.correlate(narrow, self.windows * WINDOW_SCALE)
+
+    @torch.no_grad()
+    def start_from(self, examples: torch.Tensor) -> None:
+        """Set the windows to the clean examples that, between them, best match all the others."""
+        likeness = torch.cat([self.correlate(part, examples).amax(1) for part in examples.split(64)]) ** 4
+        covered = torch.zeros_like(likeness[:, :1])
+        for window in self.windows:
+            best = int(torch.maximum(likeness, covered).sum(0).argmax())
+            covered = torch.maximum(covered, likeness[:, best : best + 1])
+            window.copy_((examples[best] + 0.1 * window) / WINDOW_SCALE)
+
+
+class ShortFilters(nn.Module):
+    """A learnt spectrogram of POSITIONS columns. It starts as an ordinary one, with a spread of chirps."""
+
+    def __init__(self, length: int, count: int, kernel: int) -> None:
+        super().__init__()
+        self.stride = length // POSITIONS
+        self.padding = (kernel - self.stride) // 2
+        time = torch.arange(kernel) - (kernel - 1) / 2
+        frequency = torch.linspace(-1, 1, count)[:, None]
+        frequency = 0.45 * frequency * (0.4 + 0.6 * frequency.abs())
+        angles = 2 * math.pi * frequency * time + torch.randn(count, 1) * (2 * time / kernel) ** 2
+        taper = torch.exp(-((time / (kernel * (0.15 + 0.3 * torch.rand(count, 1)))) ** 2))
+        self.filters = nn.Parameter(0.4 * taper[:, None] * torch.stack([angles.cos(), angles.sin()], 1))
+
+    def forward(self, tiles: torch.Tensor) -> torch.Tensor:
+        return _modulus(functional.conv1d(tiles, _as_real_matrix(self.filters), None, self.stride, self.padding), 1)
+
+
+class PulseTrunk(nn.Module):
+    low_pass: torch.Tensor
+
+    def __init__(self, length: int) -> None:
+        super().__init__()
+        self.decimation = length // NARROW_LENGTH
+        wide = self.decimation > 1
+        time = torch.arange(-4 * self.decimation, 4 * self.decimation + 1)
+        taps = torch.sinc(time / self.decimation) * torch.hann_window(len(time), periodic=False) / self.decimation
+        self.register_buffer("low_pass", torch.eye(2)[:, :, None] * taps, persistent=False)
+        windows, mixed = (144, 64) if wide else (96, 64)
+        self.whole = WholePulseWindows(windows)
+        self.mix = nn.Linear(windows, mixed)
+        self.narrow_filters = ShortFilters(NARROW_LENGTH, 24, 16)
+        self.wide_filters = ShortFilters(length, 32, 10 * self.decimation) if wide else None
+        channels, width = (56, 64) if wide else (24, 32)
+        self.local = nn.Sequential(
+            nn.BatchNorm1d(channels),
+            convolutions(channels, (width, 5, 2), (width * 3 // 2, 5, 2), (width * 3 // 2, 3, 2)),
+            nn.Flatten(),
+            nn.Linear(width * 3 // 2 * POSITIONS // 8, 2 * width),
+        )
+        self.features = windows + mixed + 2 * width
+
+    def narrow(self, tiles: torch.Tensor) -> torch.Tensor:
+        """The middle of the band, where all but the widest pulses lie."""
+        if self.decimation == 1:
+            return tiles
+        return functional.conv1d(tiles, self.low_pass, None, self.decimation, 4 * self.decimation)
+
+    def forward(self, tiles: torch.Tensor) -> torch.Tensor:
+        narrow = self.narrow(tiles)
+        image = self.whole(narrow)
+        columns = self.narrow_filters(narrow)
+        if self.wide_filters:
+            columns = torch.cat([columns, self.wide_filters(tiles)], 1)
+        return torch.cat([image.amax(1), self.mix(image).amax(1), self.local(columns)], 1)

@@ -1,0 +1,1 @@
+"""From samples to verdicts, with no threads and no sockets."""

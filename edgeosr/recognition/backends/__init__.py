@@ -1,0 +1,1 @@
+"""The hardware that holds samples and runs the network."""

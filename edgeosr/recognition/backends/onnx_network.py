@@ -1,0 +1,36 @@
+"""The network in ONNX Runtime, on the CPU."""
+
+import numpy as np
+import onnxruntime
+
+from edgeosr.dsp.views import Tiles
+from edgeosr.errors import InputError
+from edgeosr.recognition.backends.interface import Outputs
+
+# Tiles per call: enough to fill the matrix units, few enough to stay in the cache.
+_BATCH = 32
+
+
+class OnnxNetwork:
+    def __init__(self, graph: bytes, threads: int = 1) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise InputError(f"ONNX Runtime cannot load the bundle's graph ({error}); export it again") from None
+
+    def infer(self, tiles: Tiles) -> Outputs:
+        parts = [
+            self._session.run(Outputs._fields, {"tiles": tiles.values[first : first + _BATCH]})
+            for first in range(0, len(tiles.values), _BATCH)
+        ]
+        outputs = [np.concatenate(output) for output in zip(*parts, strict=True)]
+        # ReLU and maximum may swallow a NaN, so a tile's own is put back.
+        outputs[1][~np.isfinite(tiles.values[:, 0, 0])] = np.nan
+        if len(tiles.values) > len(tiles.counts):
+            starts = np.cumsum(tiles.counts) - tiles.counts
+            outputs = [np.add.reduceat(each, starts) / tiles.counts[:, None].astype(np.float32) for each in outputs]
+        return Outputs(*outputs)

@@ -1,0 +1,110 @@
+"""Training data from annotated recordings, widened by noise, cropping and small changes of speed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from edgeosr.dsp.cuts import MARGIN
+from edgeosr.dsp.scene import Scene
+from edgeosr.dsp.settings import FrontEnd, KeyingView
+from edgeosr.signals.pulses import shift_frequency
+from edgeosr.signals.receiver import white_noise
+from edgeosr.signals.waveforms import Rng
+from edgeosr.training.corpus import DISTORTED_SHARE
+from edgeosr.training.distortions import BURST_DISTORTIONS, DISTORTED, PULSE_DISTORTIONS, distort, stretched
+from edgeosr.training.examples import Example, hold_out, load_examples
+
+_SURVEYED = 1500
+_MOST_COPIES = 8
+# Clocks of like transmitters differ by about this much.
+_SPEED_SPREAD = 0.015
+# Added noise leaves a burst this SNR, or a pulse this E/N0, and up to 25 dB more.
+_BURST_SNR_DB = 8
+_PULSE_EN0_DB = 25
+
+
+def _scene(before: np.ndarray, pulse: np.ndarray, after: np.ndarray, label: str, rate: float) -> Scene:
+    samples = np.concatenate([before, pulse, after])
+    return Scene(samples, rate, np.array([len(before)]), np.array([len(pulse)]), [label], np.array([np.nan]))
+
+
+def _power(samples: np.ndarray) -> float:
+    return float(np.vdot(samples, samples).real) / len(samples) + 1e-30
+
+
+def _at_baseband(pulse: np.ndarray) -> tuple[np.ndarray, float]:
+    carrier = float(np.angle(np.vdot(pulse[:-1], pulse[1:]))) / (2 * np.pi)
+    return shift_frequency(pulse, -carrier) / np.float32(np.sqrt(_power(pulse))), carrier
+
+
+def _crop(samples: np.ndarray, count: int, rng: Rng) -> np.ndarray:
+    # Both ends of a burst fall in a tile every time that it is heard, so they are drawn more often.
+    spare = max(0, len(samples) - count)
+    start = int(np.clip(rng.uniform(-0.15, 1.15), 0, 1) * spare)
+    return samples[start : start + count]
+
+
+def _with_noise(scene: Scene, keyed: bool, rng: Rng) -> Scene:
+    pulse = scene.samples[scene.starts[0] :][: scene.counts[0]]
+    snr_db = rng.uniform(0, 25) + (_BURST_SNR_DB if keyed else _PULSE_EN0_DB - 10 * np.log10(len(pulse)))
+    scene.samples[:] += white_noise(len(scene.samples), _power(pulse) / 10 ** (snr_db / 10), rng)
+    return scene
+
+
+class RecordedCorpus:
+    def __init__(self, paths: list[Path], excluded: list[str]) -> None:
+        examples, self.digest = load_examples(paths, excluded)
+        self.labels = list(examples)
+        self._training, self._held_out = zip(*map(hold_out, examples.values()), strict=True)
+
+    def counts(self) -> dict[str, tuple[int, int]]:
+        sizes = zip(map(len, self._training), map(len, self._held_out), strict=True)
+        return dict(zip(self.labels, sizes, strict=True))
+
+    def survey(self, rng: Rng) -> Iterator[Scene]:
+        for examples in self._training:
+            for index in rng.permutation(len(examples))[: max(8, _SURVEYED // len(self.labels))]:
+                yield _scene(*examples[index].read(), examples[index].label, examples[index].rate)
+
+    def _draw(self, rng: Rng) -> Example:
+        examples = self._training[rng.integers(len(self.labels))]
+        return examples[rng.integers(len(examples))]
+
+    def training_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
+        view = front_end.view
+        keyed = isinstance(view, KeyingView)
+        other = _at_baseband(self._draw(rng).read()[1])[0]
+        while True:
+            example = self._draw(rng)
+            before, recorded, after = example.read()
+            label = example.label
+            if isinstance(view, KeyingView):
+                tile = int(view.length * view.step_s * example.rate * min(1, rng.uniform(0.9, 1.4)))
+                before, recorded, after = before[-MARGIN:], _crop(recorded, 2 * tile, rng), after[:MARGIN]
+            else:
+                tile = len(recorded)
+            known, carrier = _at_baseband(recorded)
+            if rng.random() < DISTORTED_SHARE:
+                label, pulse = DISTORTED, distort(known, other, BURST_DISTORTIONS if keyed else PULSE_DISTORTIONS, rng)
+                if len(pulse) < min(tile, len(known)):  # Or its length would give it away.
+                    pulse = np.resize(pulse, min(tile, len(known)))
+            elif keyed:
+                pulse = stretched(known, round(len(known) * (1 + _SPEED_SPREAD * rng.uniform(-1, 1))))
+            else:
+                pulse = known
+            other = known
+            pulse = shift_frequency(_crop(pulse, tile, rng), carrier) * np.float32(np.sqrt(_power(recorded)))
+            scene = _scene(before, pulse, after, label, example.rate)
+            yield _with_noise(scene, keyed, rng) if rng.random() < 0.8 else scene
+
+    def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
+        """Each held-out pulse as recorded, and noisy copies that share its weight."""
+        for examples in self._held_out:
+            copies = int(np.clip(per_class // len(examples), 1, _MOST_COPIES))
+            for index in rng.permutation(len(examples))[:per_class]:
+                example = examples[index]
+                parts = example.read()
+                for copy in range(copies):
+                    scene = _scene(*parts, example.label, example.rate)
+                    yield _with_noise(scene, isinstance(front_end.view, KeyingView), rng) if copy else scene, 1 / copies

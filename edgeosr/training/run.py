@@ -1,0 +1,146 @@
+"""A run: the folder that holds a model in training, and everything needed to go on or to export it."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import platformdirs
+import safetensors
+import safetensors.torch
+import torch
+from msgspec import Struct
+
+from edgeosr.dsp.settings import FrontEnd
+from edgeosr.errors import InputError
+from edgeosr.files import read_document, write_atomically, write_json
+from edgeosr.models.compact import CompactModel
+from edgeosr.recordings.opening import find_recordings
+from edgeosr.signals.recipe import Recipe, is_recipe, load_recipe
+from edgeosr.training.corpus import Corpus
+from edgeosr.training.examples import check_exclusions
+from edgeosr.training.recorded import RecordedCorpus
+from edgeosr.training.simulated import SimulatedCorpus
+
+PLAN, CHECKPOINT = "run.json", "checkpoint.safetensors"
+
+
+class Data(Struct, frozen=True, forbid_unknown_fields=True):
+    """A whole recipe, or the paths of recordings."""
+
+    name: str
+    recipe: Recipe | None
+    recordings: list[str]
+    excluded: list[str]
+
+    def open(self) -> Corpus:
+        if self.recipe is None:
+            return RecordedCorpus([Path(path) for path in self.recordings], self.excluded)
+        check_exclusions([label for label in self.excluded if label not in self.recipe.unknown], list(self.recipe.known))
+        if not self.recipe.known:
+            raise InputError("the recipe has no known classes to train on")
+        return SimulatedCorpus(self.recipe, self.excluded)
+
+
+def name_data(names: list[str], excluded: list[str]) -> Data:
+    if not any(map(is_recipe, names)):
+        paths = find_recordings(names)
+        return Data(Path(names[0]).resolve().stem, None, [str(path) for path in paths], sorted(set(excluded)))
+    if len(names) > 1:
+        raise InputError("give one recipe, or any number of recordings, but not both")
+    return Data(Path(names[0]).stem, load_recipe(names[0]), [], sorted(set(excluded)))
+
+
+class Plan(Struct, frozen=True, forbid_unknown_fields=True):
+    """What is fixed when a run starts."""
+
+    format: Literal[1]
+    model: Literal["compact"]
+    data: Data
+    digest: str
+    labels: list[str]
+    front_end: FrontEnd
+    seed: int
+    command: str
+
+
+class Progress(Struct, frozen=True):
+    """Kept in the checkpoint, so that it always matches the weights."""
+
+    planned_s: float
+    trained_s: float = 0.0
+    steps: int = 0
+    device: str = ""
+
+    @property
+    def finished(self) -> bool:
+        return self.trained_s >= self.planned_s
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / PLAN).is_file():
+            raise InputError(f"{folder} is not a training run; make one with `edgeosr train`")
+        self.folder = folder
+        self.plan = read_document(folder / PLAN, Plan, "run description")
+
+    @classmethod
+    def create(cls, folder: Path, plan: Plan) -> "Run":
+        write_json(folder / PLAN, plan)
+        return cls(folder)
+
+    def new_model(self) -> CompactModel:
+        return CompactModel(self.plan.front_end.view, len(self.plan.labels))
+
+    def corpus(self) -> Corpus:
+        corpus = self.plan.data.open()
+        if corpus.digest != self.plan.digest:
+            raise InputError(f"the data has changed since {self.folder} was trained; restore it, or train again")
+        return corpus
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return (self.folder / CHECKPOINT).exists()
+
+    def save(self, model: CompactModel, optimiser: torch.optim.Optimizer, progress: Progress) -> None:
+        tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+        for index, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
+        metadata = {"progress": msgspec.json.encode(progress).decode()}
+        write_atomically(self.folder / CHECKPOINT, safetensors.torch.save(tensors, metadata))
+        write_atomically(_newest_pointer(), bytes(self.folder.resolve()))
+
+    def load(self, model: CompactModel | None = None, optimiser: torch.optim.Optimizer | None = None) -> Progress:
+        """Restore whichever of the two is given."""
+        path = self.folder / CHECKPOINT
+        if not self.has_checkpoint:
+            raise InputError(f"{self.folder} has no weights yet; run `edgeosr train` again to go on with it")
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                tensors = {tuple(key.split("/")): file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+                progress = msgspec.json.decode(file.metadata()["progress"], type=Progress)
+            if model:
+                model.load_state_dict({key[1]: tensor for key, tensor in tensors.items() if key[0] == "model"})
+        except (safetensors.SafetensorError, msgspec.DecodeError, RuntimeError, KeyError, TypeError):
+            raise InputError(f"{path} is damaged or belongs to another run; delete it to train afresh") from None
+        if optimiser:
+            state: dict[int, dict[str, torch.Tensor]] = {}
+            for key, tensor in tensors.items():
+                if key[0] == "optimiser":
+                    state.setdefault(int(key[1]), {})[key[2]] = tensor
+            optimiser.load_state_dict({**optimiser.state_dict(), "state": state})
+        return progress
+
+
+def _newest_pointer() -> Path:
+    return platformdirs.user_state_path("edgeosr") / "newest-run"
+
+
+def newest_run() -> Run:
+    """The run saved last: the one that this user trained last, wherever it is, or any under ./runs."""
+    candidates = list(Path("runs").glob(f"*/{CHECKPOINT}"))
+    if _newest_pointer().exists():
+        candidates += Path(os.fsdecode(_newest_pointer().read_bytes())).glob(CHECKPOINT)
+    if not candidates:
+        raise InputError("there is no training run yet; run `edgeosr train` first, or name a run's folder")
+    return Run(max(candidates, key=lambda path: path.stat().st_mtime).parent)

@@ -1,0 +1,1 @@
+"""Frames and report records."""
