@@ -18,11 +18,12 @@ from edgeosr.dsp.outline import History
 from edgeosr.dsp.page_tests import Bank
 from edgeosr.dsp.settings import Detection
 
-_BOX = np.dtype([(name, "i8") for name in ("first", "last", "low", "width", "side", "side_width", "clear", "flags")])
+_BOX = np.dtype([(name, "i8") for name in ("first", "last", "low", "width", "side", "side_width", "clear_width", "distinct", "flags")])
 _SHADOW = np.dtype([("first", "i8"), ("last", "i8"), ("peak", "f8"), ("shared", "i8")])
 _PROGRESS = np.dtype([(name, "i8") for name in ("origin", "whitened", "tested", "idle", "shadows", "boxes")])
 _TRUNCATED, _OVERLAPPED = int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
 _STEADY_FRAMES = 8
+_ONSET_FRAMES = 3
 
 
 class _Limits(NamedTuple):
@@ -66,6 +67,9 @@ def _is_hidden(shadows: np.ndarray, box: np.ndarray, peak: float, gap: int) -> b
             frames = box["last"] - box["first"] + 1 if shadow["shared"] else 1
             if 30 * peak * frames < shadow["peak"]:
                 return True
+        # What the erasing of a keyed burst has left of a weaker signal that went on through it.
+        if gap and 6 * peak < shadow["peak"] and box["first"] <= shadow["last"] + 3 and shadow["first"] - 3 <= box["last"]:
+            return True
         if shadow["peak"] > 0 and box["first"] <= shadow["last"] + 2 and shadow["first"] - 2 <= box["last"]:
             box["flags"] |= _OVERLAPPED
     return False
@@ -77,14 +81,8 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: np.n
     side, side_width = np.int64(0), np.int64(BANDS)
     while True:
         low, width, nats = outline.likeliest_band(history, first, last, side, side_width)
-        # The likeliest band leaves out the weak ends of a spectrum, which carry the edges of a sweep.
-        skirt = width // 8 + 1
-        if side_width == BANDS:
-            low, width = (low - skirt) % BANDS, min(width + 2 * skirt, BANDS)
-        else:
-            begin = (low - side) % BANDS
-            low, width = (side + max(begin - skirt, 0)) % BANDS, min(begin + width + skirt, side_width) - max(begin - skirt, 0)
-        start, end, peak, clear = outline.strongest_run(history, first, last, low, width, limits.gap, limits.min_snr)
+        low, width = outline.with_skirts(low, width, side, side_width)
+        start, end, peak, distinct = outline.strongest_run(history, first, last, low, width, limits.gap, limits.min_snr)
         if end - start < last - first:
             first, last = start, end
             continue
@@ -93,9 +91,29 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: np.n
             break
         side, side_width = narrower, narrower_width
     box["first"], box["last"], box["low"], box["width"] = first, last, low, width
-    box["side"], box["side_width"], box["clear"] = side, side_width, clear
+    box["side"], box["side_width"], box["distinct"] = side, side_width, distinct
     box["flags"] = _OVERLAPPED if side_width < BANDS else 0
     return peak, nats
+
+
+@compiled
+def _clear_width(floor: Floor, box: np.ndarray, peak: float) -> int:
+    """How wide a band round the pulse holds neither another pulse nor a carrier strong enough to matter."""
+    low, width, side_width = box["low"], box["width"], box["side_width"]
+    room = BANDS
+    if side_width < BANDS:
+        room = min((low - box["side"]) % BANDS, (box["side"] + side_width - low - width) % BANDS)
+    own = mean = 0.0
+    for k in range(BANDS):
+        mean += floor.power[k] / BANDS
+        own += floor.power[(low + k) % BANDS] / width if k < width else 0.0
+    # `peak` is in units of the floor's mean. DC is left out, since measurement takes it off.
+    strong = max(10 * own, peak * own / mean / 50)
+    for step in range(min(room, (BANDS - width) // 2 + 1)):
+        for k in ((low - 1 - step) % BANDS, (low + width + step) % BANDS):
+            if k and floor.power[k] > max(strong, floor.power[k - 1], floor.power[(k + 1) % BANDS]):
+                room = min(room, step // 2)
+    return min(width + 2 * room, BANDS)
 
 
 @compiled
@@ -113,10 +131,13 @@ def _take_pulse(
     """Outline one pulse and erase it from the history. Returns whether it is worth reporting."""
     peak, nats = _outline(history, first, last, limits, box)
     newest = progress["whitened"] - 1
+    box["clear_width"] = box["width"]
     if overlong:
-        if _absorb_steady_signal(history, floor, first + 2, last, newest + 1):
-            box["first"], box["last"], box["flags"] = first, last, _TRUNCATED
-            return nats > page_tests.SUSPECT
+        if _absorb_steady_signal(history, floor, first + _ONSET_FRAMES, last, newest + 1):
+            outline.erase(history, first, first + _ONSET_FRAMES - 1, np.int64(0), np.int64(BANDS))
+            box["flags"] |= _TRUNCATED
+            # A steady signal that lies under stronger pulses is background, not a pulse of its own.
+            return nats > page_tests.SUSPECT and 2 * (box["last"] - box["first"]) > last - first
         if box["last"] + limits.gap + 2 > progress["tested"] - 1:
             if box["first"] > first + 2:  # It is still sounding, so deal with what came before it.
                 last = box["first"] - 2
@@ -129,6 +150,7 @@ def _take_pulse(
         return False
     if nats < page_tests.SUSPECT or _is_hidden(shadows, box, peak, limits.gap):
         return False
+    box["clear_width"] = _clear_width(floor, box, peak)
     shadow = shadows[progress["shadows"] % len(shadows)]
     shadow["first"], shadow["last"], shadow["peak"] = box["first"], box["last"], peak
     shadow["shared"] = box["side_width"] < BANDS
@@ -245,14 +267,9 @@ class Detector:
         counts = (boxes["last"] - boxes["first"] + 1) * FRAME
         cuts = make_cuts((boxes["first"] - self._progress["origin"]) * FRAME + FRAME_DELAY, counts, self._rate)
         if len(cuts):
-            cuts["slack"] = FRAME + np.where(boxes["clear"], 0, np.minimum(counts // 4, 2 * MARGIN))
+            cuts["slack"] = FRAME + np.where(boxes["distinct"], 0, np.minimum(counts // 4, 2 * MARGIN))
             cuts["band_centre"] = (boxes["low"] + (boxes["width"] - 1) / 2) / BANDS
-            room = 2 * np.minimum(
-                (boxes["low"] - boxes["side"]) % BANDS,
-                (boxes["side"] + boxes["side_width"] - boxes["low"] - boxes["width"]) % BANDS,
-            )
-            room[boxes["side_width"] == BANDS] = BANDS
-            cuts["clear_width"] = np.minimum((boxes["width"] + room) / BANDS, 1)
+            cuts["clear_width"] = boxes["clear_width"] / BANDS
             cuts["band_width"] = boxes["width"] / BANDS
             cuts["flags"] = boxes["flags"]
         return cuts

@@ -75,7 +75,7 @@ def _learn_shape(floor: Floor, ratios: np.ndarray) -> None:
         average = recent[k] + (ratio - recent[k]) * np.float32(1 / _RECENT_FRAMES)
         # A carrier that stops must not leave its band deaf for the whole of the slow average.
         fallen = average < np.float32(0.3)
-        factor = np.float32(0.5) if fallen else one + (ratio - one) / count
+        factor = (np.float32(0.5) if ratio > np.float32(1e-3) else np.float32(0.05)) if fallen else one + (ratio - one) / count
         power[k] = max(power[k] * factor, np.float32(SILENCE))
         frames[k] = np.float32(_RECENT_FRAMES) if fallen else count
         recent[k] = average + average if fallen else average
@@ -89,11 +89,14 @@ def whiten(floor: Floor, powers: np.ndarray, idle: bool, ratios: np.ndarray) -> 
     against its own level, so a gain step or a spike is not a pulse.
     """
     power, frames, step = floor.power, floor.frames, floor.step
-    total = np.float32(0)
+    total = filled = np.float32(0)
     for k in range(BANDS):
         ratios[k] = min(powers[k] / power[k], np.float32(1e30))
         total += power[k]
+        filled += min(ratios[k], np.float32(2))
     level = quiet_level(ratios, floor.groups) / _QUIET_LEVEL_OF_NOISE
+    if 0 < 3 * level < filled / BANDS:
+        level = 1.0  # Only some bands have fallen: a carrier has stopped, and the gain is as it was.
     divisor = change = 1.0
     if _USUAL_LEVELS[0] < level < _USUAL_LEVELS[1]:
         step[0] = step[1] = 0

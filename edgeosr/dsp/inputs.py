@@ -8,6 +8,7 @@ from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.formats import SampleFormat
 
 NO_TIME = np.iinfo(np.int64).min
+RATES = (1.0, 1e12)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,9 @@ class CutPulses:
     values: np.ndarray
     format: SampleFormat
     places: np.ndarray
+
+
+Input = Chunk | CutPulses
 
 
 def annotated_places(starts: np.ndarray, counts: np.ndarray, first: int, last: int, rate: float) -> np.ndarray:

@@ -16,6 +16,8 @@ from edgeosr.dsp.spectrum import describe, spectral_noise
 _CLIPPED, _TRUNCATED = int(Flag.CLIPPED), int(Flag.TRUNCATED)
 _SHORTEST_MARGIN = 24
 _CLIPPED_SHARE = 0.01
+# The slack is faded in and out, so that a strong carrier elsewhere does not splash into the pulse's band.
+_TAPER = 12
 # Samples transformed at once, so that the work stays in the cache and memory stays bounded.
 _PASS = 1 << 16
 
@@ -28,7 +30,10 @@ def _read_margins(samples: Samples, cuts: np.ndarray, measurements: np.ndarray) 
         cut, measurement = cuts[row], measurements[row]
         before, after = cut["start"] - cut["slack"], cut["start"] + cut["count"] + cut["slack"]
         noise, dc, used = np.nan, 0j, 0
-        for start, end in ((max(before - MARGIN, cut["first"]), before), (after, min(after + MARGIN, cut["last"]))):
+        for start, end in (
+            (max(before - MARGIN, cut["first"]), before),
+            (after, min(after + MARGIN, cut["last"])),
+        ):
             count = end - start
             if count < _SHORTEST_MARGIN:
                 continue
@@ -68,11 +73,15 @@ def read_pulse(samples: Samples, start: int, dc: complex, values: np.ndarray) ->
 
 
 @compiled
-def _gather(samples: Samples, measurements: np.ndarray, rows: np.ndarray, block: np.ndarray) -> None:
+def _gather(samples: Samples, measurements: np.ndarray, rows: np.ndarray, taper: int, block: np.ndarray) -> None:
     for slot in range(len(rows)):
         measurement = measurements[rows[slot]]
         values = block[slot, : 2 * measurement["count"]]
         measurement["flags"] = read_pulse(samples, measurement["start"], measurement["dc"], values)
+        for i in range(min(2 * taper, len(values) // 2)):
+            weight = np.float32(math.sin(math.pi / 2 * (i // 2 + 0.5) / taper) ** 2)
+            values[i] *= weight
+            values[len(values) - 1 - i] *= weight
 
 
 @compiled
@@ -110,7 +119,12 @@ def _keep_band(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarray, 
 
 @compiled
 def _set_edges(
-    envelopes: np.ndarray, noise: np.ndarray, cuts: np.ndarray, measurements: np.ndarray, rows: np.ndarray, keyed: bool
+    envelopes: np.ndarray,
+    noise: np.ndarray,
+    cuts: np.ndarray,
+    measurements: np.ndarray,
+    rows: np.ndarray,
+    keyed: bool,
 ) -> None:
     for slot in range(len(rows)):
         cut, measurement = cuts[rows[slot]], measurements[rows[slot]]
@@ -133,7 +147,7 @@ def _describe_all(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarra
         measurement["power"], measurement["noise"] = level, noise
 
 
-def _spectra(samples: Samples, measurements: np.ndarray, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _spectra(samples: Samples, measurements: np.ndarray, rows: np.ndarray, taper: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The given rows in groups of like length, each group with its zero-padded spectra."""
     padded = np.maximum(measurements["count"][rows] + 32, 64)
     sizes = 1 << np.ceil(np.log2(padded)).astype(np.int64)
@@ -144,7 +158,7 @@ def _spectra(samples: Samples, measurements: np.ndarray, rows: np.ndarray) -> It
         for first in range(0, len(alike), step):
             group = alike[first : first + step]
             block = np.zeros((len(group), size), np.complex64)
-            _gather(samples, measurements, group, block.view(np.float32))
+            _gather(samples, measurements, group, taper, block.view(np.float32))
             yield group, scipy.fft.fft(block, overwrite_x=True)
 
 
@@ -155,11 +169,13 @@ def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
     starts = np.maximum(cuts["start"] - cuts["slack"], cuts["first"])
     ends = np.minimum(cuts["start"] + cuts["count"] + cuts["slack"], cuts["last"])
     measurements["start"], measurements["count"] = starts, ends - starts
-    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"])):
+    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), _TAPER):
         noise = _keep_band(spectra, cuts, measurements, rows)
         _set_edges(np.abs(scipy.fft.ifft(spectra, overwrite_x=True)), noise, cuts, measurements, rows, keyed)
-    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts))):
+    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts)), 0):
         _describe_all(spectra, cuts, measurements, rows)
-    room = np.minimum(measurements["start"] - cuts["first"], cuts["last"] - measurements["start"] - measurements["count"])
-    measurements["flags"] |= cuts["flags"] | np.where((cuts["slack"] > 0) & (room < 8), _TRUNCATED, 0)
+    room = np.minimum(
+        measurements["start"] - cuts["first"], cuts["last"] - measurements["start"] - measurements["count"]
+    )
+    measurements["flags"] |= cuts["flags"] | np.where((cuts["slack"] > 0) & (room < _TAPER), _TRUNCATED, 0)
     return measurements

@@ -13,7 +13,8 @@ from edgeosr.dsp.compiled import compiled
 from edgeosr.dsp.floor import GROUP, quiet_level
 
 # A pulse this many deviations above the noise in one frame can be followed frame by frame.
-CLEAR = 25.0
+DISTINCT = 25.0
+_LONG_BOX = 128
 _BIN = BANDS - 1
 
 
@@ -63,6 +64,17 @@ def likeliest_band(history: History, first: int, last: int, within: int, span: i
 
 
 @compiled
+def with_skirts(low: int, width: int, within: int, span: int) -> tuple[int, int]:
+    """A band widened inside another. The likeliest band leaves out the weak ends, which carry a sweep's edges."""
+    skirt = width // 8 + 1
+    if span == BANDS:
+        return (low - skirt) & _BIN, min(width + 2 * skirt, BANDS)
+    begin = (low - within) & _BIN
+    begin, end = max(begin - skirt, 0), min(begin + width + skirt, span)
+    return (within + begin) & _BIN, end - begin
+
+
+@compiled
 def band_profile(history: History, first: int, last: int, low: int, width: int) -> np.ndarray:
     """The power above the noise in one band, for each frame."""
     profile = np.empty(last - first + 1)
@@ -77,7 +89,13 @@ def band_profile(history: History, first: int, last: int, low: int, width: int) 
 
 @compiled
 def _follow(
-    profile: np.ndarray, origin: int, direction: int, sounding: float, resumed: float, gap: int, patience: float
+    profile: np.ndarray,
+    origin: int,
+    direction: int,
+    sounding: float,
+    resumed: float,
+    gap: int,
+    patience: float,
 ) -> int:
     """The last frame of the pulse at `origin`. It outlasts dips that sum to `patience`, and silences to `gap`."""
     edge, frame, deficit = origin, origin + direction, 0.0
@@ -91,10 +109,26 @@ def _follow(
 
 
 @compiled
+def _background(profile: np.ndarray, peak: float) -> float:
+    """The level of a weaker signal that sounds through a long box, such as a new carrier; else about 0."""
+    if len(profile) < _LONG_BOX:
+        return 0.0
+    level, background = peak / 5, 0.0
+    while level > peak / 300:
+        below = 0
+        for value in profile:
+            below += value < level
+        if below < len(profile) // 4:
+            break
+        level, background = level / 1.3, level
+    return background
+
+
+@compiled
 def strongest_run(
     history: History, first: int, last: int, low: int, width: int, gap: int, min_snr: float
 ) -> tuple[int, int, float, bool]:
-    """The frames of the strongest pulse, its peak power, and whether it was clear enough to be trimmed."""
+    """The frames of the strongest pulse, its peak power, and whether it was distinct enough to be trimmed."""
     profile = band_profile(history, first, last, low, width)
     wrap = len(history.levels) - 1
     top, noise = 0, history.levels[(first - 1) & wrap]
@@ -103,10 +137,10 @@ def strongest_run(
         if profile[frame] > profile[top]:
             top = frame
     peak, deviation = profile[top], noise * math.sqrt(width)
-    if peak < CLEAR * deviation:
+    if peak < DISTINCT * deviation:
         return first, last, peak, False
-    sounding = max(peak / 100, 2 * deviation, BANDS * min_snr * noise)
-    resumed = max(peak / 16, 2 * sounding)
+    sounding = max(peak / 100, 2 * deviation, BANDS * min_snr * noise, min(3 * _background(profile, peak), peak / 3))
+    resumed = max(peak / 16, min(2 * sounding, peak / 2))
     return (
         first + _follow(profile, top, -1, sounding, resumed, gap, 4 * deviation),
         first + _follow(profile, top, 1, sounding, resumed, gap, 4 * deviation),
@@ -161,7 +195,7 @@ def _are_two_pulses(ours: np.ndarray, theirs: np.ndarray, deviation: float) -> b
     weaker = min(our_peak, their_peak) / max(our_peak, their_peak)
     if min(our_peak, their_peak) < 8 * deviation:
         return min(sum_a * our_peak, sum_b * their_peak) > max(sum_a * our_peak, sum_b * their_peak) / 6
-    return weaker > 1 / 6 or (weaker > 1 / 100 and differing >= max(2, 0.15 * count))
+    return weaker > 1 / 6 or (weaker > 1 / 50 and differing >= max(2, 0.15 * count))
 
 
 @compiled
@@ -180,7 +214,10 @@ def own_side(history: History, first: int, last: int, low: int, width: int) -> t
         side, side_width = (low + max(begin, 0)) & _BIN, min(begin + side_width, width) - max(begin, 0)
     if not 2 <= side_width < width:
         return low, width
-    ours, theirs = band_profile(history, first, last, side, side_width), band_profile(history, first, last, low, width)
+    ours, theirs = (
+        band_profile(history, first, last, side, side_width),
+        band_profile(history, first, last, low, width),
+    )
     for frame in range(len(ours)):
         theirs[frame] -= ours[frame]
     deviation = history.levels[last & (len(history.levels) - 1)] * math.sqrt(width - side_width)

@@ -83,21 +83,26 @@ def advance(bank: Bank, ratios: np.ndarray) -> tuple[bool, bool]:
     weight, cost, peak, drop, age, since_peak, sums, blocks = bank
     _sum_windows(ratios, blocks, sums)
     zero, one, alarm = np.float32(0), np.float32(1), np.float32(ALARM)
-    suspicious = alarmed = np.int32(0)
+    # Short loops over few arrays, because those are the ones that the compiler turns into vector code.
     for grade in range(GRADES):
         for window in range(ROW):
             test = np.uint64(grade * ROW + window)
-            # The sum is kept as its peak and its drop since, which stay exact beside a very strong pulse.
-            fall = drop[test] + cost[test] - weight[test] * sums[window]
-            top = peak[test] + max(-fall, zero)
-            alive = (top > alarm) | (top > fall)
-            peak[test] = top if alive else zero
-            drop[test] = min(max(fall, zero), alarm) if alive else zero
-            age[test] = age[test] + one if alive else zero
-            since_peak[test] = since_peak[test] + one if alive & (fall > zero) else zero
-            suspicious |= np.int32(top > np.float32(SUSPECT))
-            alarmed |= np.int32(top > alarm)
-    return suspicious != 0, alarmed != 0
+            drop[test] += cost[test] - weight[test] * sums[window]
+    for test in range(GRADES * ROW):
+        # The sum is kept as its peak and its drop since, which stay exact beside a very strong pulse.
+        fall = drop[test]
+        top = peak[test] + max(-fall, zero)
+        alive = np.float32((top > alarm) | (top > fall))
+        peak[test], drop[test] = top * alive, min(max(fall, zero), alarm) * alive
+    for test in range(GRADES * ROW):
+        age[test] = (age[test] + one) * np.float32(peak[test] > zero)
+    for test in range(GRADES * ROW):
+        since_peak[test] = (since_peak[test] + one) * np.float32(drop[test] > zero)
+    suspicious = alarmed = False
+    for test in range(GRADES * ROW):
+        suspicious |= peak[test] > np.float32(SUSPECT)
+        alarmed |= peak[test] > alarm
+    return suspicious, alarmed
 
 
 @compiled_in_place

@@ -9,6 +9,8 @@ from edgeosr.dsp.compiled import compiled
 _NOISE_BANDS = 16
 # What lies this far under the pulse's typical level does not pull the carrier: images, echoes, far sidelobes.
 _DYNAMIC_RANGE = 30.0
+_WIDTH_PRIOR = 2.0
+_USUAL_CYCLES = 36.0
 
 
 @compiled
@@ -31,17 +33,19 @@ def spectral_noise(power: np.ndarray, count: int) -> float:
 
 
 @compiled
-def _likeliest_window(totals: np.ndarray, span: int, circular: bool, background: float) -> tuple[int, int]:
+def _likeliest_window(totals: np.ndarray, span: int, circular: bool, background: float, independent: float) -> tuple[int, int]:
     best_low, best_width, best = 0, span, 0.0
     width = 3
-    while width <= (span * 3 // 4 if circular else span):
+    while width <= (span * 3 // 5 if circular else span):
         low, highest = 0, 0.0
         for k in range(0, span if circular else span - width + 1, max(1, width // 8)):
             if totals[k + width] - totals[k] > highest:
                 low, highest = k, totals[k + width] - totals[k]
         ratio = 1 + highest / (width * background)
-        if width * (ratio - 1 - math.log(ratio)) > best:
-            best_low, best_width, best = low, width, width * (ratio - 1 - math.log(ratio))
+        # Narrow windows are many, so noise alone makes one of them look good: they must win by more.
+        nats = independent * width * (ratio - 1 - math.log(ratio)) + _WIDTH_PRIOR * math.log(min(independent * width, _USUAL_CYCLES))
+        if nats > best:
+            best_low, best_width, best = low, width, nats
         width += max(1, width // 4)
     return best_low, best_width
 
@@ -51,7 +55,7 @@ def describe(power: np.ndarray, count: int, noise: float, centre: float, width: 
     """The carrier, the bandwidth that holds 90% of the main lobe, and the power, within the given band."""
     size = len(power)
     span = min(size, max(8, int(width * size)))
-    origin = int(math.floor(centre * size - span / 2 + 0.5)) % size
+    origin = math.floor(centre * size - span / 2 + 0.5) % size
     totals = np.zeros(2 * span + 1)
     squares = 0.0
     for k in range(span):
@@ -62,7 +66,7 @@ def describe(power: np.ndarray, count: int, noise: float, centre: float, width: 
     for k in range(span):
         totals[span + k + 1] = whole + totals[k + 1]
     typical = squares / (abs(whole) + span * noise)
-    low, bins = _likeliest_window(totals, span, span == size, noise + typical / _DYNAMIC_RANGE)
+    low, bins = _likeliest_window(totals, span, span == size, noise + typical / _DYNAMIC_RANGE, count / size)
     skirt = min(bins // 6 + 1, (span - bins) // 2)
     low, high = low - skirt, low + bins + skirt
     if span < size:

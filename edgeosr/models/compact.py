@@ -29,8 +29,10 @@ class CompactModel(nn.Module):
             nn.Linear(HIDDEN, classes + 1),
         )
 
-    def logits(self, tiles: torch.Tensor) -> torch.Tensor:
-        return self.head(self.standardise(self.trunk(tiles)))
+    def logits(self, tiles: torch.Tensor, bfloat16: bool = False) -> torch.Tensor:
+        with torch.autocast(tiles.device.type, torch.bfloat16, enabled=bfloat16):
+            features = self.trunk(tiles)
+        return self.head(self.standardise(features.float()))
 
     def forward(self, tiles: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         features = self.standardise(self.trunk(tiles))

@@ -3,14 +3,14 @@
 import torch
 from torch import nn
 
-from edgeosr.models.layers import convolutions
+from edgeosr.models.layers import Convolutions
 
 
 class KeyingTrunk(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.fine = convolutions(channels, (24, 7, 2), (32, 5, 2), (48, 5, 2))
-        self.coarse = convolutions(48, (64, 5, 2), (80, 5, 2), (96, 7, 1))
+        self.fine = Convolutions(channels, (24, 7, 2), (32, 5, 2), (48, 5, 2))
+        self.coarse = Convolutions(48, (64, 5, 2), (80, 5, 2), (96, 7, 1))
         self.features = 2 * (48 + 96)
 
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:

@@ -10,14 +10,14 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from edgeosr.models.layers import convolutions
+from edgeosr.models.layers import Convolutions
 
 NARROW_LENGTH = 128
 POSITIONS = 64
 # Windows are stored small, so that a step of the optimiser moves them as much as it moves other weights.
 WINDOW_SCALE = 4.0
-# The carrier offsets searched, in cycles per pulse.
-OFFSETS = torch.arange(-12, 12) * 0.55 + 0.275
+# The spacing of the carrier offsets searched, in cycles per pulse.
+OFFSET_STEP = 0.55
 
 
 def _modulus(parts: torch.Tensor, dim: int) -> torch.Tensor:
@@ -37,10 +37,11 @@ class WholePulseWindows(nn.Module):
     cos: torch.Tensor
     sin: torch.Tensor
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, offsets: int) -> None:
         super().__init__()
         self.windows = nn.Parameter(torch.randn(count, 2, NARROW_LENGTH) * math.sqrt(0.5))
-        angles = 2 * math.pi * OFFSETS[:, None] * torch.arange(NARROW_LENGTH) / NARROW_LENGTH
+        cycles = (torch.arange(offsets) - (offsets - 1) / 2) * OFFSET_STEP
+        angles = 2 * math.pi * cycles[:, None] * torch.arange(NARROW_LENGTH) / NARROW_LENGTH
         self.register_buffer("cos", torch.cat([angles.cos(), angles.cos()], 1), persistent=False)
         self.register_buffer("sin", torch.cat([angles.sin(), -angles.sin()], 1), persistent=False)
 
@@ -92,15 +93,16 @@ class PulseTrunk(nn.Module):
         time = torch.arange(-4 * self.decimation, 4 * self.decimation + 1)
         taps = torch.sinc(time / self.decimation) * torch.hann_window(len(time), periodic=False) / self.decimation
         self.register_buffer("low_pass", torch.eye(2)[:, :, None] * taps, persistent=False)
-        windows, mixed = (144, 64) if wide else (96, 64)
-        self.whole = WholePulseWindows(windows)
+        # Narrow pulses leave time to search further, which the weakest need: their carriers are measured worst.
+        windows, offsets, mixed = (144, 24, 64) if wide else (96, 40, 64)
+        self.whole = WholePulseWindows(windows, offsets)
         self.mix = nn.Linear(windows, mixed)
         self.narrow_filters = ShortFilters(NARROW_LENGTH, 24, 16)
         self.wide_filters = ShortFilters(length, 32, 10 * self.decimation) if wide else None
         channels, width = (56, 64) if wide else (24, 32)
         self.local = nn.Sequential(
             nn.BatchNorm1d(channels),
-            convolutions(channels, (width, 5, 2), (width * 3 // 2, 5, 2), (width * 3 // 2, 3, 2)),
+            Convolutions(channels, (width, 5, 2), (width * 3 // 2, 5, 2), (width * 3 // 2, 3, 2)),
             nn.Flatten(),
             nn.Linear(width * 3 // 2 * POSITIONS // 8, 2 * width),
         )

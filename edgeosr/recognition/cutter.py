@@ -1,6 +1,6 @@
 """From inputs to measured, viewed pulses. Training, calibration and the daemon all cut pulses here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +11,13 @@ from edgeosr.dsp.channeliser import FRAME
 from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
-from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, later
+from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, later
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.recognition.backends.interface import FrontEndBackend
 
 MAX_BATCH = 256
 _PUSH_SAMPLES = 1 << 20
+_CLOCK_SLACK_NS = 10
 _NO_CUTS = np.zeros(0, CUT)
 
 # A pulse as the user sees it: in input samples, seconds and hertz.
@@ -54,7 +55,7 @@ class Cutter:
         power = self._detector.noise_power if self._detector else None
         return None if power is None else round(10 * float(np.log10(power)), 1)
 
-    def cut(self, item: Chunk | CutPulses) -> Iterator[Prepared]:
+    def cut(self, item: Input) -> Iterator[Prepared]:
         """The pulses that this input completes."""
         if isinstance(item, CutPulses):
             yield from self.flush()
@@ -65,7 +66,8 @@ class Cutter:
             yield from self.flush()
             self._begin(item, tuning)
         self._next_sample = item.sample + item.count
-        if item.time_ns != NO_TIME and self._clock is None:
+        # The clock moves only when it has drifted, so that rounding does not make times depend on chunk sizes.
+        if item.time_ns != NO_TIME and abs(item.time_ns - int(self._time_of(item.sample))) > _CLOCK_SLACK_NS:
             self._clock = (item.sample, item.time_ns)
         step = _PUSH_SAMPLES * item.format.values_per_sample
         for first in range(0, len(item.values), step):
@@ -78,22 +80,29 @@ class Cutter:
             self._open = False
             yield from self._detect(np.zeros(0, self._tuning[0].dtype), ending=True)
 
-    def forget_floor(self) -> None:
-        """The next chunk comes from another receiver."""
-        self._tuning = None
+    def cut_all(self, inputs: Iterable[Input]) -> Iterator[Prepared]:
+        """Every pulse in a whole stream. Its noise floor is forgotten afterwards."""
+        for item in inputs:
+            yield from self.cut(item)
+        yield from self.flush()
+        self._tuning = self._detector = None
 
     def _begin(self, chunk: Chunk, tuning: tuple[SampleFormat, float, float]) -> None:
         if tuning != self._tuning:
             self._detector = Detector(self._detection, chunk.rate / _decimation(chunk.format))
         self._tuning, self._open = tuning, True
         self._origin, self._stored, self._waiting = chunk.sample, 0, _NO_CUTS
-        self._clock: tuple[int, int] | None = None
+        self._clock = (chunk.sample, chunk.time_ns)
         self._downconverter = None if chunk.format.is_complex else Downconverter()
         self._backend.restart(chunk.format if chunk.format.is_complex else COMPLEX_FLOAT)
 
+    def _time_of(self, samples: int | np.ndarray) -> np.ndarray:
+        assert self._tuning
+        return later(self._clock[1], samples - self._clock[0], self._tuning[1])
+
     def _detect(self, values: np.ndarray, ending: bool) -> Iterator[Prepared]:
         assert self._detector and self._tuning
-        sample_format, rate, frequency = self._tuning
+        sample_format, _, frequency = self._tuning
         if self._downconverter:
             values = self._downconverter.convert(sample_format.to_float(values), ending)
         self._stored += len(values) // 2
@@ -107,12 +116,10 @@ class Cutter:
         cuts, self._waiting = cuts[:ready], cuts[ready:]
         cuts["last"] = self._stored
         decimation = _decimation(sample_format)
-        clock_sample, clock_ns = self._clock or (0, NO_TIME)
         for first in range(0, ready, MAX_BATCH):
             batch = cuts[first : first + MAX_BATCH]
             samples = self._origin + batch["start"] * decimation
-            times = later(clock_ns, samples - clock_sample, rate)
-            yield self._prepare(batch, samples, times, frequency, decimation)
+            yield self._prepare(batch, samples, self._time_of(samples), frequency, decimation)
 
     def _cut_given(self, pulses: CutPulses) -> Iterator[Prepared]:
         places, decimation = pulses.places, _decimation(pulses.format)
@@ -132,11 +139,20 @@ class Cutter:
         for first in range(0, len(cuts), MAX_BATCH):
             rows = slice(first, first + MAX_BATCH)
             yield self._prepare(
-                cuts[rows], places["sample"][rows], places["time_ns"][rows], places["frequency"][rows], decimation
+                cuts[rows],
+                places["sample"][rows],
+                places["time_ns"][rows],
+                places["frequency"][rows],
+                decimation,
             )
 
     def _prepare(
-        self, cuts: np.ndarray, samples: np.ndarray, times: np.ndarray, frequency: float | np.ndarray, decimation: int
+        self,
+        cuts: np.ndarray,
+        samples: np.ndarray,
+        times: np.ndarray,
+        frequency: float | np.ndarray,
+        decimation: int,
     ) -> Prepared:
         """`samples` and `times` are those of each cut's start."""
         measured, tiles = self._backend.prepare(cuts)

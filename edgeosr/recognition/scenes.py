@@ -5,21 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeosr.dsp.formats import COMPLEX_FLOAT
-from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
+from edgeosr.dsp.inputs import Chunk, CutPulses, Input, annotated_places
 from edgeosr.dsp.scene import Scene
 from edgeosr.recognition.cutter import Cutter, Prepared
 
 
-def cut_scene(cutter: Cutter, scene: Scene, detect: bool) -> Iterator[Prepared]:
-    """The scene's pulses, by the detector or by their true bounds."""
+def scene_input(scene: Scene, detect: bool) -> Input:
+    """The scene as a stream for the detector, or as pulses with their true bounds."""
     values = scene.samples.view(np.float32)
     if detect:
-        cutter.forget_floor()
-        yield from cutter.cut(Chunk(values, COMPLEX_FLOAT, 0, scene.rate))
-        yield from cutter.flush()
-    else:
-        places = annotated_places(scene.starts, scene.counts, 0, len(scene.samples), scene.rate)
-        yield from cutter.cut(CutPulses(values, COMPLEX_FLOAT, places))
+        return Chunk(values, COMPLEX_FLOAT, 0, scene.rate)
+    places = annotated_places(scene.starts, scene.counts, 0, len(scene.samples), scene.rate)
+    return CutPulses(values, COMPLEX_FLOAT, places)
+
+
+def cut_scene(cutter: Cutter, scene: Scene, detect: bool) -> Iterator[Prepared]:
+    return cutter.cut_all([scene_input(scene, detect)])
 
 
 def match(starts: np.ndarray, counts: np.ndarray, found_starts: np.ndarray, found_counts: np.ndarray) -> np.ndarray:

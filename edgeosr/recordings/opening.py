@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from edgeosr.dsp.formats import sample_format
+from edgeosr.dsp.inputs import RATES
 from edgeosr.errors import InputError
 from edgeosr.recordings.recording import Capture, Recording
 from edgeosr.recordings.sigmf import META, read_sigmf, sigmf_pair
 
-RATES = (1.0, 1e12)
 _CONTAINERS = {".wav", ".mat", ".npy", ".npz", ".sigmf", ".pcap", ".pcapng", ".zip", ".gz"}
 
 

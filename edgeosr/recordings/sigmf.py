@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Meta, Struct, field
 
 from edgeosr.dsp.formats import sample_format
-from edgeosr.dsp.inputs import NO_TIME
+from edgeosr.dsp.inputs import NO_TIME, RATES
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
 from edgeosr.recordings.recording import ANNOTATION, Capture, Recording
@@ -25,7 +25,7 @@ def _core(name: str) -> str:
 class Global(Struct, rename=_core, omit_defaults=True):
     datatype: str
     version: str | None = None
-    sample_rate: Annotated[float, Meta(gt=0)] | None = None
+    sample_rate: Annotated[float, Meta(ge=RATES[0], le=RATES[1])] | None = None
     num_channels: int = 1
     offset: Index = 0
     dataset: str | None = None

@@ -98,6 +98,15 @@ def recipe_path(name: str) -> Path:
     return path
 
 
+def with_snr(recipe: Recipe, snr_db: float | None) -> Recipe:
+    """The recipe with every pulse at this SNR, if one is given."""
+    if snr_db is None:
+        return recipe
+    replace = msgspec.structs.replace
+    pulse = replace(recipe.pulse, snr_db=(snr_db, snr_db), en0_db=None)
+    return replace(recipe, pulse=pulse, emitters=tuple(replace(each, snr_db=snr_db) for each in recipe.emitters))
+
+
 def load_recipe(name: str) -> Recipe:
     """A shipped recipe by name, or the user's own by path."""
     return read_document(recipe_path(name), Recipe, "recipe", toml=True)

@@ -87,7 +87,10 @@ def stream(
             limit = min(limit, last_end + 2 * QUIET_SAMPLES)
             end = min(end, limit)
         if end > position:
-            yield receiver.digitise(end - position, [(at - position, each) for at, each in sounding]), starting
+            yield (
+                receiver.digitise(end - position, [(at - position, each) for at, each in sounding]),
+                starting,
+            )
         sounding = [(at, signal) for at, signal in sounding if at + len(signal) > end]
         position = end
 

@@ -72,8 +72,8 @@ def choose_front_end(scenes: Iterable[Scene]) -> FrontEnd:
     max_samples = min(max(Detection().max_samples, 4 * longest), MAX_PULSE_SAMPLES)
     keyed = [each for each in classes if np.median(each.longest_silence_s) > 0]
     if not keyed and max(np.median(each.cycles) for each in classes) < _WIDEST_PULSE:
-        cycles = max(np.quantile(each.cycles, 0.9) for each in classes)
-        length = min(_WIDEST_PULSE, 128 * math.ceil(1.15 * cycles / 128))
+        cycles = max(np.quantile(each.cycles, 0.97) for each in classes)
+        length = min(_WIDEST_PULSE, 128 * math.ceil(1.2 * cycles / 128))
         return FrontEnd(PulseView(length), Detection(max_samples))
     rate = max(float(np.max(each.rate)) for each in classes)
     bandwidth = max(float(np.median(each.bandwidth_hz)) for each in classes)
@@ -81,7 +81,7 @@ def choose_front_end(scenes: Iterable[Scene]) -> FrontEnd:
     fastest_s = min((float(np.nanmedian(each.shortest_run_s)) for each in keyed), default=4 / bandwidth)
     silence_s = max((float(np.quantile(each.longest_silence_s, 0.9)) for each in keyed), default=0.0)
     step = max(2, round(rate * max(fastest_s / 4, silence_s / 256)))
-    points = int(np.clip(math.ceil(8 * bandwidth * step / rate), 2, min(step, 16)))
+    points = min(step, 16)
     weakest_db = min(float(np.min(each.snr_db)) for each in classes)
     # An unfamiliar device may pause for longer than any known one, and should still be one burst.
     detection = Detection(max_samples, 2 * silence_s, round(min(weakest_db - 4, 1.0), 1) if keyed else None)

@@ -36,7 +36,9 @@ def _splice(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
 def _join(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
     """Two whole pulses, or one twice, in the time of one."""
     count = int(rng.uniform(0.3, 0.7) * len(pulse))
-    return np.concatenate([stretched(pulse, count), stretched(other if rng.random() < 0.6 else pulse, len(pulse) - count)])
+    return np.concatenate(
+        [stretched(pulse, count), stretched(other if rng.random() < 0.6 else pulse, len(pulse) - count)]
+    )
 
 
 def _shuffle(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:

@@ -45,7 +45,11 @@ class Example:
         samples = self.recording.format.to_float(self.recording.read(self.first, self.last))
         start, end = self.start - self.first, self.end - self.first
         if not self.recording.format.is_complex:
-            samples, start, end = Downconverter().convert(samples, ending=True).view(np.complex64), start // 2, end // 2
+            samples, start, end = (
+                Downconverter().convert(samples, ending=True).view(np.complex64),
+                start // 2,
+                end // 2,
+            )
         before, pulse, after = np.split(samples, [start, end])
         return np.nan_to_num(before, posinf=0, neginf=0), pulse, np.nan_to_num(after, posinf=0, neginf=0)
 
@@ -54,7 +58,9 @@ def _examples_in(recording: Recording) -> list[Example]:
     pulses = recording.pulses
     starts, ends = pulses["start"], pulses["start"] + pulses["count"]
     seams = np.array([*(capture.start for capture in recording.captures), recording.sample_count])
-    before = np.maximum(np.maximum.accumulate(np.append(0, ends[:-1])), seams[np.searchsorted(seams, starts, "right") - 1])
+    before = np.maximum(
+        np.maximum.accumulate(np.append(0, ends[:-1])), seams[np.searchsorted(seams, starts, "right") - 1]
+    )
     after = np.minimum(np.append(starts[1:], seams[-1]), seams[np.searchsorted(seams, ends)])
     firsts, lasts = before.clip(starts - _MARGIN, starts), after.clip(ends, ends + _MARGIN)
     rows = zip(*(column.tolist() for column in (pulses["label"], firsts, starts, ends, lasts)), strict=True)

@@ -64,7 +64,12 @@ def fresh_tiles(
     """Endless deliveries of new tiles and their classes, made in other processes."""
     tiles = _Tiles(corpus, front_end, seed)
     return DataLoader(
-        tiles, None, num_workers=workers, worker_init_fn=_ignore_interrupts, multiprocessing_context="fork", prefetch_factor=4
+        tiles,
+        None,
+        num_workers=workers,
+        worker_init_fn=_ignore_interrupts,
+        multiprocessing_context="fork",
+        prefetch_factor=4,
     )
 
 

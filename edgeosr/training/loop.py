@@ -21,6 +21,8 @@ from edgeosr.training.run import Progress, Run
 _PEAK_RATE = 4e-3
 _WARM_UP = 0.03
 _SAVE_EVERY_S = 30
+# Without these instructions bfloat16 is emulated, and many times slower than float32.
+_FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 # Separates the random numbers of training from those of the survey and of calibration.
 SURVEY_STREAM, TRAINING_STREAM, CALIBRATION_STREAM = 1, 2, 3
 
@@ -52,8 +54,8 @@ def train(
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     cores = len(os.sched_getaffinity(0))
     workers = min(max(1, cores - 1 if device.type == "cuda" else cores // 2), 16)
-    # On a GPU the tiles are the bottleneck, so each is used more often and in larger batches.
-    batch, reuse = (512, 8) if device.type == "cuda" else (128, 2)
+    # Each tile is used about as often as keeps the trainer and the makers of tiles equally busy.
+    batch, reuse = (512, 8) if device.type == "cuda" else (128, 2 if corpus.counts() is None else 4)
     torch.manual_seed(run.plan.seed)
     model = run.new_model()
     resuming = run.has_checkpoint
@@ -90,7 +92,7 @@ def train(
 
 
 def _step(model: CompactModel, optimiser: torch.optim.Optimizer, tiles: torch.Tensor, classes: torch.Tensor) -> float:
-    logits = model.logits(tiles)
+    logits = model.logits(tiles, _FAST_BFLOAT16 and tiles.is_cpu)
     optimiser.zero_grad()
     functional.cross_entropy(logits, classes).backward()
     torch.nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)

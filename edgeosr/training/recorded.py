@@ -86,7 +86,10 @@ class RecordedCorpus:
                 tile = len(recorded)
             known, carrier = _at_baseband(recorded)
             if rng.random() < DISTORTED_SHARE:
-                label, pulse = DISTORTED, distort(known, other, BURST_DISTORTIONS if keyed else PULSE_DISTORTIONS, rng)
+                label, pulse = (
+                    DISTORTED,
+                    distort(known, other, BURST_DISTORTIONS if keyed else PULSE_DISTORTIONS, rng),
+                )
                 if len(pulse) < min(tile, len(known)):  # Or its length would give it away.
                     pulse = np.resize(pulse, min(tile, len(known)))
             elif keyed:
@@ -107,4 +110,7 @@ class RecordedCorpus:
                 parts = example.read()
                 for copy in range(copies):
                     scene = _scene(*parts, example.label, example.rate)
-                    yield _with_noise(scene, isinstance(front_end.view, KeyingView), rng) if copy else scene, 1 / copies
+                    yield (
+                        _with_noise(scene, isinstance(front_end.view, KeyingView), rng) if copy else scene,
+                        1 / copies,
+                    )

@@ -36,7 +36,9 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True):
     def open(self) -> Corpus:
         if self.recipe is None:
             return RecordedCorpus([Path(path) for path in self.recordings], self.excluded)
-        check_exclusions([label for label in self.excluded if label not in self.recipe.unknown], list(self.recipe.known))
+        check_exclusions(
+            [label for label in self.excluded if label not in self.recipe.unknown], list(self.recipe.known)
+        )
         if not self.recipe.known:
             raise InputError("the recipe has no known classes to train on")
         return SimulatedCorpus(self.recipe, self.excluded)

@@ -1,0 +1,3 @@
+from edgeosr.cli.main import main
+
+main()

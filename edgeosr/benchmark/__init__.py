@@ -1,0 +1,1 @@
+"""Timing whole commands on this machine."""

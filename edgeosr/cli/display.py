@@ -1,0 +1,60 @@
+"""Tables, progress bars and JSON. Users' text is never read as markup or as terminal codes."""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+from edgeosr.openset.summary import ClassSupport
+
+console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
+
+
+def plain(value: object) -> Text:
+    text = "-" if value is None else str(value)
+    return Text("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text))
+
+
+def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+    """The first column is names and the rest are figures. With no headers, it is a list of facts."""
+    result = Table(title=plain(title), title_justify="left", box=box.SIMPLE_HEAD, show_header=bool(headers))
+    for index, header in enumerate(headers):
+        result.add_column(header, justify="right" if index else "left")
+    result.min_width = len(title)
+    for row in rows:
+        result.add_row(*map(plain, row))
+    return result
+
+
+def progress_bar() -> Progress:
+    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    return Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def support_table(title: str, classes: list[ClassSupport]) -> Table:
+    rows = (
+        (
+            each.label,
+            f"{each.asked:.3g}",
+            f"{each.supported:.3g}",
+            f"{each.n:,}",
+            "yes" if each.pooled else "no",
+        )
+        for each in classes
+    )
+    return table(title, ("Class", "Rate asked", "Rate supported", "n", "Pooled with others"), rows)

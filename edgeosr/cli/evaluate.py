@@ -1,0 +1,83 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from edgeosr.cli.options import AsJson, Seed
+
+if TYPE_CHECKING:
+    from edgeosr.evaluation.measures import Evaluation, Measures, Share
+
+_HEADERS = (
+    "Pulses",
+    "Found once",
+    "Accuracy",
+    "Named rightly",
+    "False reject",
+    "Rejection",
+    "At 5%",
+    "AUROC",
+)
+
+
+def _percent(share: "Share | None") -> str | None:
+    return f"{share.value:.1%}" if share else None
+
+
+def _row(name: str, each: "Measures") -> tuple[object, ...]:
+    shares = (
+        each.found_once,
+        each.accuracy,
+        each.named_rightly,
+        each.false_reject,
+        each.rejection,
+        each.rejection_at_5,
+    )
+    pulses = each.found_once.total if each.found_once else 0
+    return name, f"{pulses:,}", *map(_percent, shares), None if each.auroc is None else f"{each.auroc:.3f}"
+
+
+def show_evaluation(result: "Evaluation") -> None:
+    from edgeosr.cli.display import console, table
+
+    for heading, groups in (("SNR, dB", result.by_snr_db), ("E/N0, dB", result.by_en0_db)):
+        if len(groups) > 1:
+            console.print(table(result.bundle, (heading, *_HEADERS), (_row(*group) for group in groups.items())))
+    rows = [*(_row(*group) for group in result.by_class.items()), _row("All", result.overall)]
+    console.print(table(result.bundle, ("Class", *_HEADERS), rows))
+    console.print(f"Reports where there was no pulse: {result.false_pulses:,}")
+
+
+def evaluate(
+    model: Annotated[str, Argument(help="A bundle's name or file, or a training run.")],
+    data: Annotated[list[str], Argument(help="Annotated SigMF recordings, folders, or recipes.")],
+    as_json: AsJson = False,
+    annotated: Annotated[
+        bool,
+        Option("--annotated/--detect", help="Take each pulse's true bounds, or find it with the detector."),
+    ] = True,
+    false_reject: Annotated[float, Option(min=1e-9, max=0.999, help="The false-rejection rate to ask for.")] = 0.01,
+    pulses: Annotated[int, Option(min=1, help="Pulses to draw from a recipe.")] = 10_000,
+    snr: Annotated[float | None, Option(min=-100, max=100, help="Give a recipe's pulses this SNR in dB.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Score a model on labelled pulses. Labels that it lacks count as unknown."""
+    from edgeosr.bundle.file import is_bundle, open_bundle
+    from edgeosr.cli.display import print_json
+    from edgeosr.evaluation import measures
+    from edgeosr.evaluation.data import try_data
+    from edgeosr.evaluation.outcomes import combine
+    from edgeosr.openset.thresholds import Thresholds
+    from edgeosr.recognition.recogniser import Recogniser
+
+    if Path(model).is_dir() and not is_bundle(model):
+        from edgeosr.cli.export import bundle_of
+        from edgeosr.training.run import Run
+
+        bundle = bundle_of(Run(Path(model)), "cpu", Path(model).resolve().name)
+    else:
+        bundle = open_bundle(model)
+    recogniser = Recogniser(bundle, Thresholds(false_reject=false_reject))
+    outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed))
+    result = measures.evaluate(outcomes, bundle.id, len(bundle.manifest.labels))
+    print_json(result) if as_json else show_evaluation(result)

@@ -1,0 +1,62 @@
+"""The `edgeosr` command."""
+
+import logging
+import os
+import sys
+from typing import NoReturn
+
+import typer
+
+from edgeosr.cli import (
+    bench,
+    demo,
+    evaluate,
+    export,
+    inspect,
+    listen,
+    recipe,
+    run,
+    simulate,
+    status,
+    thresholds,
+    train,
+)
+from edgeosr.errors import InputError
+
+_EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "matplotlib": "plot"}
+
+app = typer.Typer(
+    help="Tell known radio pulses from new ones.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, export.export),
+    *(evaluate.evaluate, run.run, listen.listen, status.status, bench.bench),
+):
+    app.command()(command)
+app.add_typer(thresholds.app, name="thresholds")
+
+
+def _fail(message: str) -> NoReturn:
+    print("edgeosr:", " ".join(message.splitlines()), file=sys.stderr)
+    sys.exit(2)
+
+
+def main() -> None:
+    # NumPy's matrices here are small, and its pool of threads would only spin beside ours.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.basicConfig(format="edgeosr: %(message)s", level=logging.WARNING)
+    logging.getLogger("edgeosr").setLevel(logging.INFO)
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="edgeosr", standalone_mode=False))
+    except InputError as error:
+        _fail(str(error))
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        _fail(f'this needs {error.name}; in edgeosr\'s folder, run: pip install ".[{_EXTRAS[error.name]}]"')
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edgeosr.cli.options import Format, Frequency, Rate, StateFolder
+
+
+def run(
+    input: Annotated[str | None, Option(help="A file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N.")] = None,
+    output: Annotated[
+        list[str] | None,
+        Option(help="-, a .jsonl or .frames file, udp:// or serial://. May be repeated. Default: -."),
+    ] = None,
+    bundle: Annotated[str | None, Option(help="A shipped bundle's name, or a file. Default: radar.")] = None,
+    annotated: Annotated[bool, Option("--annotated", help="Take pulse bounds from SigMF annotations.")] = False,
+    format: Format = None,
+    rate: Rate = None,
+    frequency: Frequency = None,
+    sensor: Annotated[str | None, Option(help="This sensor's name in reports. Default: the host's.")] = None,
+    backend: Annotated[str | None, Option(help="auto or cpu.")] = None,
+    state: StateFolder = None,
+    config: Annotated[Path | None, Option(help="A TOML file of these settings, which options override.")] = None,
+) -> None:
+    """Recognise pulses and report each one. On a file or stdin it drops nothing and exits at the end."""
+    from edgeosr.runtime.config import load_config
+    from edgeosr.runtime.serving import serve
+
+    options: dict[str, object] = {
+        **{"input": input, "output": output or None, "bundle": bundle, "annotated": annotated or None},
+        **{"format": format, "rate": rate, "frequency": frequency, "sensor": sensor, "backend": backend},
+        "state": str(state) if state else None,
+    }
+    serve(load_config(config, options))

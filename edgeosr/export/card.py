@@ -1,0 +1,26 @@
+"""The model card: what a bundle is, in plain text."""
+
+import json
+
+from edgeosr.bundle.manifest import Manifest
+from edgeosr.export.calibration import Calibration
+from edgeosr.training.run import Progress
+
+
+def model_card(manifest: Manifest, simulated: bool, progress: Progress, calibration: Calibration, weights: int) -> str:
+    ranges, accuracy = manifest.ranges, calibration.accuracy
+    pulses = int(calibration.tables["given"].counts[-1, -1])
+    lines = [
+        f"Model: {manifest.model}, {weights:,} weights, {type(manifest.front_end.view).__name__}",
+        f"Classes: {json.dumps(manifest.labels, ensure_ascii=False)}",
+        f"Data: {'simulated' if simulated else 'recorded'}, SHA-256 {manifest.data_digest[:16]}",
+        f"Training: {progress.trained_s / 60:.1f} of {progress.planned_s / 60:.1f} minutes, "
+        f"{progress.steps:,} steps, on {progress.device}",
+        f"Calibrated on: {pulses:,} held-out pulses of {ranges.samples[0]:,} to {ranges.samples[1]:,} samples, "
+        f"with E/N0 from {ranges.min_en0_db} dB",
+        f"Accuracy on those: {accuracy['given']:.1%} with given bounds; "
+        f"{accuracy['detected']:.1%} on the {calibration.found:.1%} that the detector found",
+        "Made by:",
+        *(f"  {command}" for command in manifest.commands),
+    ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,54 @@
+"""A trained network as an ONNX graph."""
+
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+
+from edgeosr.bundle.manifest import Target
+from edgeosr.dsp.views import Tiles
+from edgeosr.recognition.backends.interface import Outputs
+from edgeosr.recognition.backends.onnx_network import OnnxNetwork
+
+# The newest that ONNX Runtime 1.23, the last for JetPack 6, is sure to load.
+_IR_VERSION = 10
+
+
+def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target) -> bytes:
+    """The graph, checked to give what the model gives. Only its batch axis is dynamic."""
+    model.eval()
+    example = torch.randn(5, *tile_shape, generator=torch.Generator().manual_seed(0))
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        program = torch.onnx.export(
+            model,
+            (example[:2],),
+            input_names=["tiles"],
+            output_names=Outputs._fields,
+            opset_version=target.opset,
+            dynamic_shapes=({0: torch.export.Dim("n", min=1, max=target.max_batch)},),
+            verbose=False,
+        )
+    assert program
+    proto = program.model_proto
+    proto.ir_version = _IR_VERSION
+    # The exporter notes each node's source lines, with paths on the workstation.
+    for part in (
+        proto,
+        proto.graph,
+        *proto.graph.node,
+        *proto.graph.input,
+        *proto.graph.output,
+        *proto.graph.value_info,
+    ):
+        del part.metadata_props[:]
+    onnx.checker.check_model(proto, full_check=True)
+    graph = proto.SerializeToString()
+    exported = OnnxNetwork(graph).infer(Tiles(example.numpy(), np.ones(len(example), np.int64)))
+    with torch.no_grad():
+        for ours, theirs in zip(exported, model(example), strict=True):
+            np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-3, atol=1e-3 * max(1, float(theirs.abs().max())))
+    return graph

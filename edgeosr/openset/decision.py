@@ -1,0 +1,59 @@
+"""Scores to p-values and verdicts, alike for every model and backend."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeosr.openset.table import ScoreTable
+
+# A cell is used when at least this many of its pulses would be rejected; with fewer, cells are pooled.
+_TAIL_PULSES = 3
+
+
+class Support(NamedTuple):
+    """For each [class, bin]: the cell that decides, its size, and the rate that it can honour."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+    rates: np.ndarray
+
+
+def support(counts: np.ndarray, rates: list[float]) -> Support:
+    """Take the narrowest cell with enough pulses: its own, its class's, its bin's, or everything."""
+    classes, bins = counts.shape[0] - 1, counts.shape[1] - 1
+    asked = np.array(rates)[:, None]
+    own_rows, own_columns = np.indices((classes, bins))
+    pooled_rows, pooled_columns = np.full_like(own_rows, classes), np.full_like(own_columns, bins)
+    rows, columns = pooled_rows, pooled_columns
+    for narrower in ((pooled_rows, own_columns), (own_rows, pooled_columns), (own_rows, own_columns)):
+        enough = (counts[narrower] + 1) * asked >= _TAIL_PULSES
+        rows, columns = np.where(enough, narrower[0], rows), np.where(enough, narrower[1], columns)
+    used = counts[rows, columns]
+    return Support(rows, columns, used, np.maximum(asked, 1 / (1 + used)))
+
+
+def nearest_and_score(evidence: np.ndarray, strangeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    nearest = evidence.argmax(axis=1)
+    scores = strangeness[np.arange(len(nearest)), nearest]
+    return nearest, np.where(np.isfinite(evidence).all(axis=1), scores, np.nan)
+
+
+class Decider:
+    def __init__(self, table: ScoreTable, rates: list[float]) -> None:
+        self._table = table
+        self._support = support(table.counts, rates)
+
+    def decide(self, nearest: np.ndarray, scores: np.ndarray, en0_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each pulse's p-value, and whether it is known."""
+        own = nearest, np.searchsorted(self._table.bin_edges, en0_db).clip(0, len(self._table.bin_edges))
+        cell = self._support.rows[own], self._support.columns[own]
+        tails, ranks = self._table.scores[cell], self._table.ranks[cell]
+        reached = (tails >= np.where(np.isfinite(scores), scores, np.inf)[:, None]).sum(axis=1)
+        pulse = np.arange(len(scores))
+        above, below = (pulse, np.maximum(reached - 1, 0)), (pulse, np.minimum(reached, tails.shape[1] - 1))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            between = np.nan_to_num((tails[above] - scores) / (tails[above] - tails[below])).clip(0, 1 - 1e-6)
+        as_strange = np.where(reached > 0, ranks[above] + np.floor(between * (ranks[below] - ranks[above])), 0)
+        p_values = (1 + as_strange) / (1 + self._support.counts[own])
+        return p_values, p_values > self._support.rates[own]

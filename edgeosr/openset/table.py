@@ -1,0 +1,59 @@
+"""How strange the known pulses scored, by nearest class and by E/N0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_RANKS = 160
+_MOST_BINS = 10
+_PULSES_PER_CELL = 1000
+
+
+class ScoreTable(NamedTuple):
+    """Cells are [class, bin]. The last class and the last bin pool all the others.
+
+    `scores[c, b, j]` is the score that `ranks[c, b, j]` of the cell's `counts[c, b]` pulses reached or passed.
+    The first ranks are consecutive, so the tail that sets a threshold is exact.
+    """
+
+    bin_edges: np.ndarray
+    counts: np.ndarray
+    ranks: np.ndarray
+    scores: np.ndarray
+
+    def fits(self, classes: int) -> bool:
+        cells = (classes + 1, self.bin_edges.size + 2)
+        return self.counts.shape == cells and self.ranks.shape == self.scores.shape == (*cells, _RANKS)
+
+
+def _tail(scores: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
+    count = int(weights.sum() + 1e-6)
+    if not count:
+        return 0, np.zeros(_RANKS), np.full(_RANKS, -np.inf)
+    ranks = np.clip(np.rint(np.geomspace(1, count, _RANKS)), np.arange(1, _RANKS + 1), None).clip(None, count)
+    order = np.argsort(-scores)
+    return count, ranks, scores[order][np.searchsorted(np.cumsum(weights[order]), ranks - 1e-6)]
+
+
+def fit_table(
+    scores: np.ndarray, nearest: np.ndarray, en0_db: np.ndarray, weights: np.ndarray, classes: int
+) -> ScoreTable:
+    """`weights` is what each pulse counts for: the augmented copies of one pulse share a weight of 1."""
+    scores = np.nan_to_num(scores.astype(np.float32))
+    bins = int(np.clip(weights.sum() // (classes * _PULSES_PER_CELL), 1, _MOST_BINS))
+    edges = np.quantile(en0_db, np.arange(1, bins) / bins) if bins > 1 else np.zeros(0)
+    bin_of = np.searchsorted(edges, en0_db)
+    cells = []
+    for label in range(classes + 1):
+        rows = np.flatnonzero((nearest == label) | (label == classes))
+        for column in range(bins + 1):
+            chosen = rows[(bin_of[rows] == column) | (column == bins)]
+            cells.append(_tail(scores[chosen], weights[chosen]))
+    counts, ranks, tails = (np.array(column) for column in zip(*cells, strict=True))
+    shape = (classes + 1, bins + 1, _RANKS)
+    return ScoreTable(
+        edges,
+        counts.reshape(shape[:2]).astype(np.int64),
+        ranks.reshape(shape).astype(np.int64),
+        tails.reshape(shape).astype(np.float32),
+    )

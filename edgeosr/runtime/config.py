@@ -1,0 +1,48 @@
+"""The daemon's settings, from a TOML file and the command line."""
+
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from edgeosr.errors import InputError
+from edgeosr.files import read_document
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    input: str = ""
+    output: str | list[str] = "-"
+    bundle: str = "radar"
+    backend: str = "auto"
+    annotated: bool = False
+    format: str | None = None
+    rate: float | None = None
+    frequency: float | None = None
+    state: str | None = None
+    sensor: Annotated[str, Meta(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f]*$")] = msgspec.field(
+        default_factory=socket.gethostname
+    )
+    heartbeat_s: Annotated[float, Meta(ge=0.05, le=86400)] = 10
+
+    @property
+    def outputs(self) -> list[str]:
+        return [self.output] if isinstance(self.output, str) else list(dict.fromkeys(self.output))
+
+
+def load_config(path: Path | None, options: dict[str, object]) -> Config:
+    """`options` that are not None override the file."""
+    from_file = read_document(path, Config, "config file", toml=True) if path else Config()
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        config = msgspec.convert(msgspec.structs.asdict(from_file) | given, Config)
+    except msgspec.ValidationError as error:
+        raise InputError(f"an option is not valid: {error}") from None
+    if not config.input:
+        raise InputError("there is no input; give --input a file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N")
+    if not config.outputs:
+        raise InputError("the list of outputs is empty, so every report would be lost; give at least one")
+    if config.backend not in ("auto", "cpu"):
+        raise InputError(f"there is no backend {config.backend}; use auto or cpu")
+    return config

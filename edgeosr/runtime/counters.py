@@ -1,0 +1,24 @@
+"""Everything that came in, and everything that was lost. docs/running.md says what each counts."""
+
+from msgspec import Struct
+
+
+class Counters(Struct):
+    """Each is written by one thread only."""
+
+    samples_in: int = 0
+    samples_lost: int = 0
+    samples_shed: int = 0
+    samples_invalid: int = 0
+    pulses_in: int = 0
+    pulses_incomplete: int = 0
+    pulses_shed: int = 0
+    annotations_skipped: int = 0
+    datagrams_lost: int = 0
+    frames_bad: int = 0
+    frames_lost: int = 0
+    frames_late: int = 0
+    bytes_skipped: int = 0
+    input_errors: int = 0
+    known: int = 0
+    unknown: int = 0

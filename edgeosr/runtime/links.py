@@ -1,0 +1,114 @@
+"""Serial ports and listening UDP sockets."""
+
+import errno
+import logging
+import os
+import select
+import socket
+import threading
+from pathlib import Path
+
+import serial
+
+from edgeosr.errors import InputError
+from edgeosr.runtime.address import Address
+
+log = logging.getLogger(__name__)
+
+_WANTED_BUFFER = 32 << 20
+_ENOUGH_BUFFER = 4 << 20
+
+
+def listen_udp(address: Address) -> socket.socket:
+    listener, where = address.udp_socket()
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _WANTED_BUFFER)
+    try:
+        listener.bind(where)
+    except OSError as error:
+        listener.close()
+        fix = (
+            "stop what is using it, or choose another port" if error.errno == errno.EADDRINUSE else "check the address"
+        )
+        raise InputError(f"cannot listen on {address.text}: {error.strerror}; {fix}") from None
+    return listener
+
+
+def warn_of_small_buffer(listener: socket.socket) -> None:
+    # Linux caps the request without a word, then reports twice what it gave.
+    if (given := listener.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2) < _ENOUGH_BUFFER:
+        log.warning(
+            "the UDP buffer is only %d bytes, so a fast stream may lose datagrams; run sysctl -w net.core.rmem_max=%d",
+            *(given, _ENOUGH_BUFFER),
+        )
+
+
+class SerialLink:
+    """The one owner of a port, in both directions. After a failure, the next call opens it again."""
+
+    def __init__(self, address: Address) -> None:
+        self.baud = address.baud
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        try:
+            self._port = serial.Serial(address.place, address.baud, exclusive=True)
+        except (serial.SerialException, ValueError) as error:
+            number = getattr(error, "errno", None)
+            cause = "another program holds it" if number == errno.EAGAIN else os.strerror(number) if number else error
+            raise InputError(
+                f"cannot open the serial port {address.place}: {cause}; check its path and permissions"
+            ) from None
+
+    def _descriptor(self) -> int:
+        with self._lock:
+            if not self._port.is_open:
+                self._port.open()
+            return self._port.fileno()
+
+    def read(self, timeout: float) -> bytes:
+        """What has arrived, waiting up to `timeout` for the first byte. Raises OSError if the port is gone."""
+        try:
+            descriptor = self._descriptor()
+            if not select.select([descriptor], [], [], timeout)[0]:
+                return b""
+            if data := os.read(descriptor, 1 << 16):
+                return data
+            raise OSError(errno.ENODEV, "the device was unplugged")
+        except BlockingIOError:
+            return b""
+        except OSError:
+            self.close()
+            raise
+
+    def write(self, data: bytes) -> None:
+        with self._writing:
+            try:
+                descriptor = self._descriptor()
+                while data:
+                    if select.select([], [descriptor], [], 1)[1]:
+                        data = data[os.write(descriptor, data) :]
+            except OSError:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            self._port.close()
+
+
+class SerialLinks:
+    """Hands out one link per port, so that samples and reports can share a UART."""
+
+    def __init__(self) -> None:
+        self._links: dict[Path, SerialLink] = {}
+
+    def open(self, address: Address) -> SerialLink:
+        port = Path(address.place).resolve()
+        if port not in self._links:
+            self._links[port] = SerialLink(address)
+        if self._links[port].baud != address.baud:
+            raise InputError(f"{address.place} is given two baud rates; a port has one")
+        return self._links[port]
+
+    def close(self) -> None:
+        for link in self._links.values():
+            link.close()

@@ -1,0 +1,60 @@
+"""Reading a daemon's records back, as JSON lines or frames."""
+
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from edgeosr.runtime.address import Address
+from edgeosr.runtime.links import SerialLink, listen_udp
+from edgeosr.wire.frames import MAGIC, BadFrame, Splitter, unstuff
+from edgeosr.wire.records import from_frame, from_line
+
+_WAIT_S = 0.1
+
+
+class Listener:
+    """A datagram shows its own encoding. A byte stream is JSON lines unless its address says frames."""
+
+    def __init__(self, address: Address, stack: ExitStack) -> None:
+        self._address = address
+        self.skipped = 0
+        if address.kind == "udp":
+            self._socket = stack.enter_context(listen_udp(address))
+            self.port = self._socket.getsockname()[1]
+        elif address.kind == "serial":
+            self._link = SerialLink(address)
+            stack.callback(self._link.close)
+        else:
+            self._file = stack.enter_context(
+                Path(address.place).open("rb", buffering=0)
+                if address.place
+                else open(sys.stdin.fileno(), "rb", 0, closefd=False)
+            )
+
+    def _datagrams(self) -> Iterator[list[tuple[bytes, bool]]]:
+        while True:
+            ready = select.select([self._socket], [], [], _WAIT_S)[0]
+            yield [(data := self._socket.recv(1 << 16), data.startswith(MAGIC))] if ready else []
+
+    def _pieces(self) -> Iterator[list[tuple[bytes, bool]]]:
+        frames, live = self._address.frames, self._address.live
+        splitter = Splitter(b"\0" if frames else b"\n")
+        ending = False
+        while not ending:
+            data = self._link.read(_WAIT_S) if live else self._file.read(1 << 20)
+            ending = not data and not live
+            yield [(unstuff(piece) if frames else piece, frames) for piece in splitter.split(data, ending)]
+
+    def batches(self) -> Iterator[list[dict[str, Any]]]:
+        """The records that have arrived; an empty list after a moment in which none did."""
+        for pieces in self._datagrams() if self._address.kind == "udp" else self._pieces():
+            records = []
+            for piece, is_frame in pieces:
+                try:
+                    records.append(from_frame(piece) if is_frame else from_line(piece))
+                except BadFrame:
+                    self.skipped += bool(is_frame or piece.strip())
+            yield records

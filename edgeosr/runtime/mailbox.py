@@ -1,0 +1,47 @@
+"""The bounded queue between two threads."""
+
+import threading
+from collections import deque
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class Mailbox(Generic[T]):
+    """Bounded by the summed size of its items. An empty one takes an item of any size."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._items: deque[tuple[T, int]] = deque()
+        self._held = 0
+        self._closed = False
+        self._changed = threading.Condition()
+
+    def put(self, item: T, size: int = 1, wait: bool = True) -> bool:
+        """Returns False if the item was refused: there is no room and `wait` is off, or the box is closed."""
+        with self._changed:
+            while self._items and self._held + size > self._capacity and not self._closed:
+                if not wait:
+                    return False
+                self._changed.wait()
+            if not self._closed:
+                self._items.append((item, size))
+                self._held += size
+                self._changed.notify_all()
+            return not self._closed
+
+    def get(self) -> T | None:
+        """The oldest item, or None once the box is closed and empty."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._items or self._closed)
+            if not self._items:
+                return None
+            item, size = self._items.popleft()
+            self._held -= size
+            self._changed.notify_all()
+            return item
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

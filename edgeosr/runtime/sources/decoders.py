@@ -1,0 +1,177 @@
+"""From a transport's bytes to inputs. Both decoders gather what is added, until it is taken in large pieces."""
+
+import logging
+import math
+from typing import Protocol
+
+import numpy as np
+
+from edgeosr.dsp.formats import SampleFormat
+from edgeosr.dsp.inputs import PULSE_PLACE, Chunk, CutPulses, Input
+from edgeosr.runtime.counters import Counters
+from edgeosr.wire.frames import SEQUENCES, BadFrame, Kind, Splitter, unseal, unstuff
+from edgeosr.wire.samples import PulsePart, Stamp, read_pulse, read_samples
+
+log = logging.getLogger(__name__)
+
+# A frame this few numbers behind is late or repeated; further back, the sender has restarted.
+_LATE_WITHIN = 64
+
+
+class Decoder(Protocol):
+    def add(self, data: bytes) -> None: ...
+
+    def lose(self, count: int) -> None:
+        """About this many bytes went missing here."""
+
+    def take(self, ending: bool = False) -> list[Input]: ...
+
+
+class BareSamples:
+    """Samples with no framing. One may be split between two reads or datagrams."""
+
+    def __init__(self, sample_format: SampleFormat, rate: float, frequency: float, counters: Counters) -> None:
+        self._format, self._rate, self._frequency, self._counters = sample_format, rate, frequency, counters
+        self._parts: list[bytes] = []
+        self._ready: list[Input] = []
+        self._position = 0  # In bytes, of the first part.
+
+    def add(self, data: bytes) -> None:
+        self._parts.append(data)
+
+    def lose(self, count: int) -> None:
+        self._gather()
+        size = self._format.sample_bytes
+        resumed = self._position + sum(map(len, self._parts)) + count
+        self._counters.samples_lost += -(-resumed // size) + -self._position // size
+        self._position, self._parts = resumed, []
+
+    def _gather(self) -> None:
+        data, size = b"".join(self._parts), self._format.sample_bytes
+        start = min(-self._position % size, len(data))
+        end = start + (len(data) - start) // size * size
+        if end > start:
+            values = self._format.values(memoryview(data)[start:end])
+            self._ready.append(
+                Chunk(values, self._format, (self._position + start) // size, self._rate, self._frequency)
+            )
+        self._position, self._parts = self._position + end, [data[end:]] if end < len(data) else []
+
+    def take(self, ending: bool = False) -> list[Input]:
+        self._gather()
+        if ending:
+            self._counters.bytes_skipped += sum(map(len, self._parts))
+        ready, self._ready = self._ready, []
+        return ready
+
+
+class Frames:
+    """Sample and pulse frames: one per `add`, or COBS-framed within a byte stream."""
+
+    def __init__(self, counters: Counters, in_stream: bool) -> None:
+        self._counters = counters
+        self._splitter = Splitter(b"\0") if in_stream else None
+        self._expected: int | None = None
+        self._previous = b""
+        self._ready: list[Input] = []
+        # What is being gathered: consecutive samples, or whole pulses, that can share an array.
+        self._head: Stamp | None = None
+        self._parts: list[bytes] = []
+        self._places: list[tuple] = []
+        self._held = 0
+        self._restarted = False
+        self._next_sample: int | None = None
+        self._pulse: tuple[Stamp, PulsePart] | None = None
+        self._fragments: bytearray | None = None
+        self.accepted = 0
+
+    def add(self, data: bytes) -> None:
+        for frame in map(unstuff, self._splitter.split(data)) if self._splitter else (data,):
+            self._add_frame(frame)
+
+    def lose(self, count: int) -> None:
+        """Sequence numbers and sample counters say exactly what was lost, so the estimate is not needed."""
+
+    def take(self, ending: bool = False) -> list[Input]:
+        if ending:
+            for piece in self._splitter.split(b"", ending) if self._splitter else ():
+                self._add_frame(unstuff(piece))
+            self._abandon_pulse()
+        self._gather()
+        ready, self._ready = self._ready, []
+        return ready
+
+    def _add_frame(self, frame: bytes) -> None:
+        try:
+            kind, sequence, payload = unseal(frame)
+            if kind not in (Kind.SAMPLES, Kind.PULSE):
+                raise BadFrame("it carries no samples")
+            if self._in_order(sequence, frame):
+                if kind == Kind.PULSE:
+                    self._add_pulse(*read_pulse(payload))
+                else:
+                    self._add_samples(*read_samples(payload))
+                self.accepted += 1
+        except BadFrame as error:
+            if not self._counters.frames_bad:
+                log.warning("skipped a frame because %s; bare samples need --format and --rate", error)
+            self._counters.frames_bad += 1
+
+    def _in_order(self, sequence: int, frame: bytes) -> bool:
+        if self._expected is not None and sequence != self._expected:
+            ahead = (sequence - self._expected) % SEQUENCES
+            if ahead >= SEQUENCES - _LATE_WITHIN and (sequence or frame == self._previous):
+                self._counters.frames_late += 1
+                return False
+            if ahead < SEQUENCES // 2:
+                self._counters.frames_lost += ahead
+            else:
+                self._gather()
+                self._restarted, self._next_sample = True, None
+        self._expected, self._previous = (sequence + 1) % SEQUENCES, frame
+        return True
+
+    def _add_samples(self, stamp: Stamp, data: bytes) -> None:
+        head = self._head
+        if self._next_sample is not None:
+            self._counters.samples_lost += max(0, stamp.sample - self._next_sample)
+        if not head or self._places or stamp.sample != self._next_sample or stamp[2:5] != head[2:5]:
+            self._gather()
+            self._head = stamp
+        self._parts.append(data)
+        self._next_sample = stamp.sample + len(data) // stamp.format.sample_bytes
+
+    def _abandon_pulse(self) -> None:
+        self._counters.pulses_incomplete += self._pulse is not None
+        self._pulse = None
+
+    def _add_pulse(self, stamp: Stamp, part: PulsePart, data: bytes) -> None:
+        size = stamp.format.sample_bytes
+        if not self._pulse or not part.offset or self._pulse[0] != stamp or self._pulse[1][:3] != part[:3]:
+            self._abandon_pulse()
+            self._pulse, self._fragments = (stamp, part), bytearray()
+        if self._fragments is None or part.offset * size != len(self._fragments):
+            self._fragments = None  # A part is missing; the rest of this pulse is of no use.
+            return
+        self._fragments += data
+        if len(self._fragments) < part.total * size:
+            return
+        self._pulse = None
+        if not self._places or not self._head or self._head.format is not stamp.format:
+            self._gather()
+            self._head = stamp
+        first, noise = self._held, part.noise if 0 < part.noise < math.inf else math.nan
+        self._held += part.total
+        self._parts.append(bytes(self._fragments))
+        self._places.append((first, first + part.lead, part.length, self._held, *stamp[:4], noise, stamp.exact))
+
+    def _gather(self) -> None:
+        if head := self._head:
+            values = head.format.values(b"".join(self._parts))
+            if self._places:
+                self._ready.append(CutPulses(values, head.format, np.array(self._places, PULSE_PLACE)))
+            else:
+                tuning = (head.rate, head.frequency, head.time_ns)
+                self._ready.append(Chunk(values, head.format, head.sample, *tuning, gap=self._restarted))
+            self._restarted = False
+        self._head, self._parts, self._places, self._held = None, [], [], 0

@@ -1,0 +1,86 @@
+"""Opening the source that the user names."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeosr.dsp.formats import sample_format
+from edgeosr.dsp.inputs import Input
+from edgeosr.errors import InputError
+from edgeosr.recordings.opening import Stated, is_sigmf, open_recording
+from edgeosr.runtime.address import Address
+from edgeosr.runtime.counters import Counters
+from edgeosr.runtime.links import SerialLinks, listen_udp, warn_of_small_buffer
+from edgeosr.runtime.sources.decoders import BareSamples, Decoder, Frames
+from edgeosr.runtime.sources.transports import PipeTransport, SerialTransport, Transport, UdpTransport
+
+
+class Source(NamedTuple):
+    """`inputs` yields None when nothing has arrived for a moment. A `live` source cannot be made to wait."""
+
+    name: str
+    live: bool
+    inputs: Iterator[Input | None]
+
+
+def _decoded(transport: Transport, decoder: Decoder, name: str, counters: Counters) -> Iterator[Input | None]:
+    while transport.read_into(decoder):
+        yield from decoder.take() or [None]
+    yield from decoder.take(ending=True)
+    if counters.frames_bad and not counters.samples_in:
+        raise InputError(f"{name} holds no edgeosr frames; for bare samples give --format and --rate")
+
+
+def _open_recording(path: Path, stated: Stated, annotated: bool, counters: Counters) -> Source:
+    recording = open_recording(path, stated)
+    recording.required_rate()
+    if not recording.sample_count:
+        raise InputError(f"{recording.path} holds no samples")
+    counters.bytes_skipped = recording.path.stat().st_size % recording.format.sample_bytes
+    usable = len(recording.pulses)  # Says so if the annotations show the file to be cut short.
+    if not annotated:
+        return Source(str(path), False, recording.chunks())
+    if not len(recording.annotations):
+        raise InputError(f"{path} has no annotations; leave out --annotated to detect its pulses")
+    counters.annotations_skipped = len(recording.annotations) - usable
+    return Source(str(path), False, recording.annotated())
+
+
+def open_source(
+    address: Address,
+    stated: Stated,
+    annotated: bool,
+    counters: Counters,
+    links: SerialLinks,
+    stack: ExitStack,
+) -> Source:
+    path = Path(address.place)
+    if address.kind == "file" and not address.frames and (is_sigmf(path) or not path.is_fifo()):
+        return _open_recording(path, stated, annotated, counters)
+    if annotated:
+        raise InputError("--annotated needs a SigMF recording, since only that has annotations")
+    decoder: Decoder
+    if stated.format and stated.rate:
+        decoder = BareSamples(sample_format(stated.format), stated.rate, stated.frequency or 0.0, counters)
+    elif stated == Stated():
+        decoder = Frames(counters, in_stream=address.kind != "udp")
+    else:
+        raise InputError("bare samples need both --format and --rate; frames carry their own, and take neither")
+    name = address.text
+    transport: Transport
+    if address.kind == "udp":
+        listener = stack.enter_context(listen_udp(address))
+        warn_of_small_buffer(listener)
+        host, port = listener.getsockname()[:2]
+        name, transport = (
+            f"udp://{f'[{host}]' if ':' in host else host}:{port}",
+            UdpTransport(listener, counters),
+        )
+    elif address.kind == "serial":
+        transport = SerialTransport(links.open(address), counters)
+    else:
+        file = stack.enter_context(path.open("rb")) if address.kind == "file" else sys.stdin
+        transport = PipeTransport(file.fileno())
+    return Source(name, address.live, _decoded(transport, decoder, name, counters))
