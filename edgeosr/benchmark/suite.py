@@ -42,7 +42,7 @@ def machine() -> str:
 
 
 def network_alone(bundle: Bundle) -> float:
-    """Tiles per second through ONNX Runtime on one core, with no front end. It also fills the code cache."""
+    """Tiles per second through ONNX Runtime, with no front end. It also fills the code cache."""
     recogniser = Recogniser(bundle)
     self_test(recogniser)
     values = np.random.default_rng(0).standard_normal((2048, *bundle.manifest.front_end.view.shape), np.float32)

@@ -44,4 +44,4 @@ def bench(
         for each in results
     )
     console.print(table(f"{opened.id} on {machine()}", _HEADERS, rows))
-    console.print(f"The network alone, on one core: {ceiling:,.0f} tiles/s.")
+    console.print(f"The network alone: {ceiling:,.0f} tiles/s.")

@@ -1,9 +1,12 @@
-"""Power in 64 sub-bands, for every 64 samples."""
+"""Power in 64 sub-bands, for every 64 samples.
+
+Many short transforms run side by side, one in each vector lane. That is over twice as fast as a library's
+FFT, which works within one transform and so has little to fill its vectors with.
+"""
 
 import numpy as np
-import scipy.fft
 
-from edgeosr.dsp.compiled import compiled_in_place
+from edgeosr.dsp.compiled import aligned_zeros, compiled_in_place, inlined
 from edgeosr.dsp.ring import Samples, unpack
 
 BANDS = 64
@@ -11,45 +14,87 @@ BANDS = 64
 FRAME = 64
 FRAME_READS = 96
 FRAME_DELAY = 16
-# Frames per pass, so that the work stays in the cache.
-_PASS = 512
 
 # Its square sums to one at half overlap, so no part of a pulse is weighted down; its skirts fall fast.
-_WINDOW = np.sin(np.pi / 2 * np.sin(np.pi * (np.arange(BANDS) + 0.5) / BANDS) ** 2)
-_PAIRED_WINDOW = np.repeat(_WINDOW / np.sqrt(BANDS), 2).astype(np.float32)
+WINDOW = (np.sin(np.pi / 2 * np.sin(np.pi * (np.arange(BANDS) + 0.5) / BANDS) ** 2) / np.sqrt(BANDS)).astype(np.float32)
+_TWIDDLES = np.exp(-2j * np.pi * np.arange(BANDS) / BANDS).astype(np.complex64)
+_DIGITS_REVERSED = np.arange(BANDS).reshape(4, 4, 4).T.ravel()
+
+# The work array has a row for each point: the real parts of every lane, then the imaginary parts.
+# The first half of the lanes are the early transforms of _FRAMES frames, and the second half their late ones.
+_FRAMES = 32
+_LANES = 2 * _FRAMES
+_ROW = 2 * _LANES + 16
+_HALF = BANDS // 2
+
+
+@inlined
+def _load(values: np.ndarray, work: np.ndarray) -> None:
+    for point in range(_HALF):
+        low, high = point * _ROW, (point + _HALF) * _ROW
+        rising, falling = WINDOW[point], WINDOW[point + _HALF]
+        for frame in range(_FRAMES):
+            for part in range(2):
+                at, lane = 2 * (frame * FRAME + point) + part, part * _LANES + frame
+                middle = values[at + 2 * _HALF]
+                work[low + lane], work[high + lane] = values[at] * rising, middle * falling
+                work[low + lane + _FRAMES] = middle * rising
+                work[high + lane + _FRAMES] = values[at + 4 * _HALF] * falling
+
+
+@inlined
+def _turn_and_store(work: np.ndarray, at: int, real: float, imag: float, twiddle: complex) -> None:
+    work[at] = real * twiddle.real - imag * twiddle.imag
+    work[at + _LANES] = real * twiddle.imag + imag * twiddle.real
+
+
+@inlined
+def _butterflies(work: np.ndarray, stride: int) -> None:
+    """One radix-4 stage, decimating in frequency."""
+    step = stride * _ROW
+    for index in range(BANDS // 4):
+        turn = index % stride * (BANDS // 4 // stride)
+        first, second, third = _TWIDDLES[turn], _TWIDDLES[2 * turn], _TWIDDLES[3 * turn]
+        rows = work[(index // stride * 4 * stride + index % stride) * _ROW :]
+        for a in range(_LANES):
+            b, c, d = a + step, a + 2 * step, a + 3 * step
+            even_re, even_im = rows[a] + rows[c], rows[a + _LANES] + rows[c + _LANES]
+            odd_re, odd_im = rows[b] + rows[d], rows[b + _LANES] + rows[d + _LANES]
+            near_re, near_im = rows[a] - rows[c], rows[a + _LANES] - rows[c + _LANES]
+            far_re, far_im = rows[b] - rows[d], rows[b + _LANES] - rows[d + _LANES]
+            rows[a], rows[a + _LANES] = even_re + odd_re, even_im + odd_im
+            _turn_and_store(rows, b, near_re + far_im, near_im - far_re, first)
+            _turn_and_store(rows, c, even_re - odd_re, even_im - odd_im, second)
+            _turn_and_store(rows, d, near_re - far_im, near_im + far_re, third)
 
 
 @compiled_in_place
-def _apply_window(values: np.ndarray, window: np.ndarray, rows: np.ndarray) -> None:
-    for row in range(len(rows)):
-        source, target = values[row * BANDS :], rows[row]
-        for i in range(2 * BANDS):
-            target[i] = source[i] * window[i]
-
-
-@compiled_in_place
-def _sum_powers(spectra: np.ndarray, powers: np.ndarray) -> None:
-    for frame in range(len(powers)):
-        early, late, power = spectra[2 * frame], spectra[2 * frame + 1], powers[frame]
-        for k in range(BANDS):
-            i, q = 2 * k, 2 * k + 1
-            power[k] = early[i] * early[i] + early[q] * early[q] + late[i] * late[i] + late[q] * late[q]
+def _channelise(samples: Samples, start: int, values: np.ndarray, work: np.ndarray, powers: np.ndarray) -> None:
+    for first in range(0, len(powers), _FRAMES):
+        count = min(_FRAMES, len(powers) - first)
+        unpack(samples, start + first * FRAME, values[: 2 * ((count - 1) * FRAME + FRAME_READS)])
+        _load(values, work)
+        _butterflies(work, 16)
+        _butterflies(work, 4)
+        _butterflies(work, 1)
+        for point in range(BANDS):
+            row = work[point * _ROW :]
+            for frame in range(_FRAMES):
+                early = row[frame] ** 2 + row[frame + _LANES] ** 2
+                row[frame] = early + (row[frame + _FRAMES] ** 2 + row[frame + _FRAMES + _LANES] ** 2)
+        for frame in range(count):
+            power = powers[first + frame]
+            for band in range(BANDS):
+                power[band] = work[np.uint64(_DIGITS_REVERSED[band] * _ROW + frame)]
 
 
 class Channeliser:
     def __init__(self) -> None:
-        self._values = np.empty(2 * (_PASS * FRAME + FRAME_READS), np.float32)
-        self._rows = np.empty((2 * _PASS, 2 * BANDS), np.float32)
+        self._values = np.zeros(2 * (_FRAMES * FRAME + FRAME_READS), np.float32)
+        self._work = aligned_zeros(BANDS * _ROW)
 
     def band_powers(self, samples: Samples, start: int, end: int) -> np.ndarray:
         """[frames, BANDS] for each whole frame from `start` to `end`. White noise of power 1 gives 1."""
-        frames = max(0, (end - start - FRAME_READS) // FRAME + 1)
-        powers = np.empty((frames, BANDS), np.float32)
-        for first in range(0, frames, _PASS):
-            count = min(_PASS, frames - first)
-            rows = self._rows[: 2 * count]
-            unpack(samples, start + first * FRAME, self._values[: 2 * ((count - 1) * FRAME + FRAME_READS)])
-            _apply_window(self._values, _PAIRED_WINDOW, rows)
-            spectra = scipy.fft.fft(rows.view(np.complex64), overwrite_x=True)
-            _sum_powers(spectra.view(np.float32), powers[first : first + count])
+        powers = np.empty((max(0, (end - start - FRAME_READS) // FRAME + 1), BANDS), np.float32)
+        _channelise(samples, start, self._values, self._work, powers)
         return powers

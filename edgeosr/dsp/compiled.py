@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
+_CACHE_LINE = 64
 F = TypeVar("F", bound=Callable)
 
 # Sums may be reordered, but NaN keeps its meaning.
@@ -24,3 +26,14 @@ def compiled(function: F) -> F:
 def compiled_in_place(function: F) -> F:
     """For loops that make no arrays. Counting references would cost them more than their arithmetic."""
     return cast(F, numba.njit(_nrt=False, **_OPTIONS)(function))
+
+
+def inlined(function: F) -> F:
+    """For a helper whose arguments are constants that its caller's loops should be compiled with."""
+    return cast(F, numba.njit(inline="always")(function))
+
+
+def aligned_zeros(count: int) -> np.ndarray:
+    """Float32 memory that starts on a cache line, so that no vector load spans two."""
+    memory = np.zeros(count + _CACHE_LINE, np.float32)
+    return memory[-memory.ctypes.data % _CACHE_LINE // memory.itemsize :][:count]

@@ -13,12 +13,16 @@ from edgeosr.dsp import outline, page_tests
 from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
 from edgeosr.dsp.compiled import compiled, compiled_in_place
 from edgeosr.dsp.cuts import MARGIN, Flag, make_cuts
-from edgeosr.dsp.floor import WARM_UP_FRAMES, Floor, first_floor, whiten
+from edgeosr.dsp.floor import FRAMES, POWER, WARM_UP_FRAMES, first_floor, whiten
 from edgeosr.dsp.outline import History
-from edgeosr.dsp.page_tests import Bank
 from edgeosr.dsp.settings import Detection
 
-_BOX = np.dtype([(name, "i8") for name in ("first", "last", "low", "width", "side", "side_width", "clear_width", "distinct", "flags")])
+_BOX = np.dtype(
+    [
+        (name, "i8")
+        for name in ("first", "last", "low", "width", "side", "side_width", "clear_width", "distinct", "flags")
+    ]
+)
 _SHADOW = np.dtype([("first", "i8"), ("last", "i8"), ("peak", "f8"), ("shared", "i8")])
 _PROGRESS = np.dtype([(name, "i8") for name in ("origin", "whitened", "tested", "idle", "shadows", "boxes")])
 _TRUNCATED, _OVERLAPPED = int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
@@ -33,7 +37,7 @@ class _Limits(NamedTuple):
 
 
 @compiled
-def _absorb_steady_signal(history: History, floor: Floor, first: int, last: int, whitened: int) -> bool:
+def _absorb_steady_signal(history: History, floor: np.ndarray, first: int, last: int, whitened: int) -> bool:
     """Make whatever never paused from `first` to `last` part of the floor. Returns whether there was any."""
     ratios, wrap = history.ratios, len(history.levels) - 1
     stretches = (last - first + 1) // _STEADY_FRAMES
@@ -51,8 +55,8 @@ def _absorb_steady_signal(history: History, floor: Floor, first: int, last: int,
                 total, count = total + mean, count + 1
         if count > stretches / 2 and total > 1.15 * count:
             found = True
-            floor.power[k] *= total / count
-            floor.frames[k] = count
+            floor[POWER + k] *= total / count
+            floor[FRAMES + k] = count
             for frame in range(first, whitened):
                 ratios[frame & wrap, k] /= total / count
     return found
@@ -68,7 +72,12 @@ def _is_hidden(shadows: np.ndarray, box: np.ndarray, peak: float, gap: int) -> b
             if 30 * peak * frames < shadow["peak"]:
                 return True
         # What the erasing of a keyed burst has left of a weaker signal that went on through it.
-        if gap and 6 * peak < shadow["peak"] and box["first"] <= shadow["last"] + 3 and shadow["first"] - 3 <= box["last"]:
+        if (
+            gap
+            and 6 * peak < shadow["peak"]
+            and box["first"] <= shadow["last"] + 3
+            and shadow["first"] - 3 <= box["last"]
+        ):
             return True
         if shadow["peak"] > 0 and box["first"] <= shadow["last"] + 2 and shadow["first"] - 2 <= box["last"]:
             box["flags"] |= _OVERLAPPED
@@ -97,7 +106,7 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: np.n
 
 
 @compiled
-def _clear_width(floor: Floor, box: np.ndarray, peak: float) -> int:
+def _clear_width(power: np.ndarray, box: np.ndarray, peak: float) -> int:
     """How wide a band round the pulse holds neither another pulse nor a carrier strong enough to matter."""
     low, width, side_width = box["low"], box["width"], box["side_width"]
     room = BANDS
@@ -105,13 +114,13 @@ def _clear_width(floor: Floor, box: np.ndarray, peak: float) -> int:
         room = min((low - box["side"]) % BANDS, (box["side"] + side_width - low - width) % BANDS)
     own = mean = 0.0
     for k in range(BANDS):
-        mean += floor.power[k] / BANDS
-        own += floor.power[(low + k) % BANDS] / width if k < width else 0.0
+        mean += power[k] / BANDS
+        own += power[(low + k) % BANDS] / width if k < width else 0.0
     # `peak` is in units of the floor's mean. DC is left out, since measurement takes it off.
     strong = max(10 * own, peak * own / mean / 50)
     for step in range(min(room, (BANDS - width) // 2 + 1)):
         for k in ((low - 1 - step) % BANDS, (low + width + step) % BANDS):
-            if k and floor.power[k] > max(strong, floor.power[k - 1], floor.power[(k + 1) % BANDS]):
+            if k and power[k] > max(strong, power[k - 1], power[(k + 1) % BANDS]):
                 room = min(room, step // 2)
     return min(width + 2 * room, BANDS)
 
@@ -119,7 +128,7 @@ def _clear_width(floor: Floor, box: np.ndarray, peak: float) -> int:
 @compiled
 def _take_pulse(
     history: History,
-    floor: Floor,
+    floor: np.ndarray,
     shadows: np.ndarray,
     progress: np.ndarray,
     first: int,
@@ -150,7 +159,7 @@ def _take_pulse(
         return False
     if nats < page_tests.SUSPECT or _is_hidden(shadows, box, peak, limits.gap):
         return False
-    box["clear_width"] = _clear_width(floor, box, peak)
+    box["clear_width"] = _clear_width(floor[POWER:FRAMES], box, peak)
     shadow = shadows[progress["shadows"] % len(shadows)]
     shadow["first"], shadow["last"], shadow["peak"] = box["first"], box["last"], peak
     shadow["shared"] = box["side_width"] < BANDS
@@ -160,7 +169,7 @@ def _take_pulse(
 
 @compiled_in_place
 def _test_until_due(
-    powers: np.ndarray, history: History, floor: Floor, bank: Bank, progress: np.ndarray, limits: _Limits
+    powers: np.ndarray, history: History, floor: np.ndarray, bank: np.ndarray, progress: np.ndarray, limits: _Limits
 ) -> tuple[int, bool, bool]:
     """Test old frames and then new ones. Returns the new frames used; whether a signal ended; or ran too long."""
     used, wrap = 0, len(history.levels) - 1
@@ -172,14 +181,14 @@ def _test_until_due(
             history.levels[slot] = whiten(floor, powers[used], progress["idle"] != 0, history.ratios[slot])
             progress["whitened"] += 1
             used += 1
-        suspicious, alarmed = page_tests.advance(bank, history.ratios[slot])
-        progress["idle"] = not suspicious
+        highest = page_tests.advance(bank, history.ratios[slot])
+        progress["idle"] = highest <= page_tests.SUSPECT
         progress["tested"] += 1
-        if alarmed:
+        if highest > page_tests.ALARM:
             best = page_tests.strongest(bank)
             if page_tests.has_ended(bank, best, limits.gap):
                 return used, True, False
-            if bank.age[best] > limits.longest:
+            if bank[page_tests.AGE + best] > limits.longest:
                 return used, False, True
 
 
@@ -188,8 +197,8 @@ def _scan(
     powers: np.ndarray,
     ending: bool,
     history: History,
-    floor: Floor,
-    bank: Bank,
+    floor: np.ndarray,
+    bank: np.ndarray,
     shadows: np.ndarray,
     progresses: np.ndarray,
     limits: _Limits,
@@ -202,7 +211,7 @@ def _scan(
         count, ended, overlong = _test_until_due(powers[used:], history, floor, bank, progress, limits)
         used += count
         best = page_tests.strongest(bank)
-        if not (ended or overlong or (ending and bank.peak[best] > page_tests.ALARM)):
+        if not (ended or overlong or (ending and bank[page_tests.PEAK + best] > page_tests.ALARM)):
             break
         latest = progress["tested"] - 1
         remembered = max(progress["origin"], progress["whitened"] - 2 * limits.longest)
@@ -226,7 +235,7 @@ class Detector:
         size = 1 << (2 * self._limits.longest + 2).bit_length()
         self._history = History(np.ones((size, BANDS), np.float32), np.full(size, np.inf, np.float32))
         self._bank = page_tests.make_bank(min_snr)
-        self._floor: Floor | None = None
+        self._floor: np.ndarray | None = None
         self._warming: list[np.ndarray] = []
         self._shadows = np.zeros(16, _SHADOW)
         self._progress = np.zeros(1, _PROGRESS)
@@ -239,7 +248,7 @@ class Detector:
 
     @property
     def noise_power(self) -> float | None:
-        return float(np.median(self._floor.power)) if self._floor else None
+        return float(np.median(self._floor[POWER:FRAMES])) if self._floor is not None else None
 
     def feed(self, powers: np.ndarray, ending: bool = False) -> np.ndarray:
         """Cuts for the pulses that have ended, counting samples from the start of the unbroken stream.

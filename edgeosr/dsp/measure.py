@@ -147,7 +147,9 @@ def _describe_all(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarra
         measurement["power"], measurement["noise"] = level, noise
 
 
-def _spectra(samples: Samples, measurements: np.ndarray, rows: np.ndarray, taper: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _spectra(
+    samples: Samples, measurements: np.ndarray, rows: np.ndarray, taper: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The given rows in groups of like length, each group with its zero-padded spectra."""
     padded = np.maximum(measurements["count"][rows] + 32, 64)
     sizes = 1 << np.ceil(np.log2(padded)).astype(np.int64)

@@ -4,12 +4,10 @@ Each sums the log-likelihood ratio of "a signal of this strength" against noise,
 the sum falls to zero. So it integrates over whatever length a pulse has, and marks its first and last frame.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from edgeosr.dsp.channeliser import BANDS
-from edgeosr.dsp.compiled import compiled_in_place
+from edgeosr.dsp.compiled import aligned_zeros, compiled_in_place, inlined
 
 # In nats. Noise takes one test this high about once in e^ALARM frames.
 ALARM = 20.0
@@ -24,120 +22,107 @@ GRADES = len(_NATS_PER_FRAME) + 1
 # Windows of each width overlap by half. The row is padded to a whole number of vectors.
 _WINDOWS = [(low, width) for width in WIDTHS for low in range(0, BANDS, width // 2)]
 ROW = 2 * BANDS
+TESTS = GRADES * ROW
+# The bank is one array with each field at a fixed offset. The compiler can then see that the fields do not
+# overlap, and makes vector code. The last two count frames back from the latest.
+_WEIGHT, _COST, PEAK, _DROP, AGE, _SINCE_PEAK, _SUMS = (field * (TESTS + 16) for field in range(7))
 
 
-class Bank(NamedTuple):
-    """Arrays of GRADES * ROW tests. `age` and `since_peak` count frames back from the latest."""
-
-    weight: np.ndarray
-    cost: np.ndarray
-    peak: np.ndarray
-    drop: np.ndarray
-    age: np.ndarray
-    since_peak: np.ndarray
-    sums: np.ndarray
-    blocks: np.ndarray
-
-
-def make_bank(min_snr: float) -> Bank:
+def make_bank(min_snr: float) -> np.ndarray:
     """`min_snr` is the power, over the noise in the whole band, below which a signal gains nothing."""
     widths = np.array([width for _, width in _WINDOWS])
     candidates = np.geomspace(0.01, _STRONG_SNR, 500)
     nats_per_band = candidates - np.log1p(candidates)
     snrs = [np.interp(nats / widths, nats_per_band, candidates) for nats in _NATS_PER_FRAME]
     snr = np.array([*snrs, np.full(len(widths), _STRONG_SNR)])
-    weight, cost = np.zeros((GRADES, ROW), np.float32), np.ones((GRADES, ROW), np.float32)
+    bank = aligned_zeros(_SUMS + ROW)
+    weight, cost = (bank[field : field + TESTS].reshape(GRADES, ROW) for field in (_WEIGHT, _COST))
+    cost[:] = 1
     weight[:, : len(widths)] = snr / (1 + snr)
     cost[:, : len(widths)] = np.maximum(widths * np.log1p(snr), (widths + BANDS * min_snr) * snr / (1 + snr))
-    peak, drop, age, since_peak = np.zeros((4, GRADES * ROW), np.float32)
-    sums, blocks = np.zeros((2, ROW), np.float32)
-    return Bank(weight.ravel(), cost.ravel(), peak, drop, age, since_peak, sums, blocks)
+    return bank
 
 
 @compiled_in_place
-def reset(bank: Bank) -> None:
-    for test in range(GRADES * ROW):
-        bank.peak[test] = bank.drop[test] = bank.age[test] = bank.since_peak[test] = 0
+def reset(bank: np.ndarray) -> None:
+    for place in range(PEAK, _SUMS):
+        bank[place] = 0
+
+
+@inlined
+def _widen(bank: np.ndarray, source: int, count: int) -> None:
+    """Every second window of one width tiles the band; neighbouring tiles make the next width."""
+    for k in range(count // 2 - 1):
+        bank[source + count + k] = bank[source + 2 * k] + bank[source + 2 * k + 2]
+    bank[source + count + count // 2 - 1] = bank[source + count - 2] + bank[source]
 
 
 @compiled_in_place
-def _sum_windows(ratios: np.ndarray, blocks: np.ndarray, sums: np.ndarray) -> None:
+def advance(bank: np.ndarray, ratios: np.ndarray) -> float:
+    """Take in one frame. Returns the highest peak."""
     for k in range(BANDS - 1):
-        sums[k] = ratios[k] + ratios[k + 1]
-    sums[BANDS - 1] = ratios[BANDS - 1] + ratios[0]
-    source, count = 0, BANDS
-    for _ in range(len(WIDTHS) - 1):
-        # Every second window of one width tiles the band; neighbouring tiles make the next width.
-        half = count // 2
-        for k in range(half):
-            blocks[k] = sums[np.uint64(source + 2 * k)]
-        blocks[half] = blocks[0]
-        for k in range(half):
-            sums[np.uint64(source + count + k)] = blocks[k] + blocks[k + 1]
-        source, count = source + count, half
-
-
-@compiled_in_place
-def advance(bank: Bank, ratios: np.ndarray) -> tuple[bool, bool]:
-    """Take in one frame. Returns whether any test is suspicious, and whether any has raised the alarm."""
-    weight, cost, peak, drop, age, since_peak, sums, blocks = bank
-    _sum_windows(ratios, blocks, sums)
+        bank[_SUMS + k] = ratios[k] + ratios[k + 1]
+    bank[_SUMS + BANDS - 1] = ratios[BANDS - 1] + ratios[0]
+    _widen(bank, _SUMS, 64)
+    _widen(bank, _SUMS + 64, 32)
+    _widen(bank, _SUMS + 96, 16)
+    _widen(bank, _SUMS + 112, 8)
     zero, one, alarm = np.float32(0), np.float32(1), np.float32(ALARM)
-    # Short loops over few arrays, because those are the ones that the compiler turns into vector code.
     for grade in range(GRADES):
         for window in range(ROW):
-            test = np.uint64(grade * ROW + window)
-            drop[test] += cost[test] - weight[test] * sums[window]
-    for test in range(GRADES * ROW):
-        # The sum is kept as its peak and its drop since, which stay exact beside a very strong pulse.
-        fall = drop[test]
-        top = peak[test] + max(-fall, zero)
-        alive = np.float32((top > alarm) | (top > fall))
-        peak[test], drop[test] = top * alive, min(max(fall, zero), alarm) * alive
-    for test in range(GRADES * ROW):
-        age[test] = (age[test] + one) * np.float32(peak[test] > zero)
-    for test in range(GRADES * ROW):
-        since_peak[test] = (since_peak[test] + one) * np.float32(drop[test] > zero)
-    suspicious = alarmed = False
-    for test in range(GRADES * ROW):
-        suspicious |= peak[test] > np.float32(SUSPECT)
-        alarmed |= peak[test] > alarm
-    return suspicious, alarmed
+            test = grade * ROW + window
+            # The sum is kept as its peak and its drop since, which stay exact beside a very strong pulse.
+            fall = bank[_DROP + test] + bank[_COST + test] - bank[_WEIGHT + test] * bank[_SUMS + window]
+            drop = max(fall, zero)
+            peak = bank[PEAK + test] + (drop - fall)
+            drop = min(drop, alarm)
+            alive = np.float32(peak > drop)
+            bank[PEAK + test], bank[_DROP + test] = peak * alive, drop * alive
+            bank[AGE + test] = (bank[AGE + test] + one) * alive
+            bank[_SINCE_PEAK + test] = (bank[_SINCE_PEAK + test] + one) * alive * np.float32(fall > zero)
+    return _highest_peak(bank)
 
 
 @compiled_in_place
-def strongest(bank: Bank) -> int:
-    peak = bank.peak
-    best, highest = 0, peak[0]
-    for test in range(GRADES * ROW):
-        if peak[test] > highest:
-            best, highest = test, peak[test]
+def _highest_peak(bank: np.ndarray) -> float:
+    # Floats that are not negative sort as their bits do, and a maximum of integers makes vector code.
+    bits, highest = bank.view(np.int32), np.int32(0)
+    for test in range(TESTS):
+        highest = max(highest, bits[PEAK + test])
+    return np.int32(highest).view(np.float32)
+
+
+@compiled_in_place
+def strongest(bank: np.ndarray) -> int:
+    highest, best = _highest_peak(bank), np.int32(TESTS - 1)
+    for test in range(TESTS):
+        best = min(best, np.int32(test if bank[PEAK + test] == highest else TESTS))
     return best
 
 
 @compiled_in_place
-def has_ended(bank: Bank, best: int, gap: int) -> bool:
+def has_ended(bank: np.ndarray, best: int, gap: int) -> bool:
     """Whether all is quiet at the strength of test `best`, in any band: a hop or a sweep may have moved on."""
-    for test in range(best // ROW * ROW, GRADES * ROW):
-        if bank.peak[test] > SUSPECT and (bank.drop[test] < ENDED or bank.since_peak[test] < gap + 2):
+    for test in range(best // ROW * ROW, TESTS):
+        if bank[PEAK + test] > SUSPECT and (bank[_DROP + test] < ENDED or bank[_SINCE_PEAK + test] < gap + 2):
             return False
     return True
 
 
 @compiled_in_place
-def extent(bank: Bank, best: int, gap: int) -> tuple[int, int, int]:
+def extent(bank: np.ndarray, best: int, gap: int) -> tuple[int, int, int]:
     """In frames before the latest: the start and end of the strongest signal, and the start of any signal.
 
     Pieces of like strength that touch it in time are part of it.
     """
-    peak, age, since_peak = bank.peak, bank.age, bank.since_peak
+    peak, age, since_peak = bank[PEAK:], bank[AGE:], bank[_SINCE_PEAK:]
     oldest = first = age[best] - 1
     last = since_peak[best]
     least_rate = peak[best] / (first - last + 1) / 3
     grown = True
     while grown:
         grown = False
-        for test in range(GRADES * ROW):
+        for test in range(TESTS):
             if peak[test] <= SUSPECT:
                 continue
             start, end = age[test] - 1, since_peak[test]

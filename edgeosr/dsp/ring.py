@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeosr.dsp.compiled import compiled_in_place
-from edgeosr.dsp.formats import COMPLEX_FLOAT, LARGEST_VALUE, SampleFormat
+from edgeosr.dsp.formats import LARGEST_VALUE, SampleFormat
 
 # The types that are held as they come. Any other is rare, and is held as float32.
 _HELD = [np.dtype(kind) for kind in (np.int16, np.uint8, np.int8, np.float32)]
@@ -25,30 +25,36 @@ class Samples(NamedTuple):
     scale: float
 
 
+def _kind(sample_format: SampleFormat) -> int:
+    native = sample_format.dtype.newbyteorder("=")
+    return _HELD.index(native) if native in _HELD else _FLOAT32
+
+
+def as_samples(values: np.ndarray, sample_format: SampleFormat, base: int = 0) -> Samples:
+    kind = _kind(sample_format)
+    with np.errstate(over="ignore", invalid="ignore"):
+        held = np.require(values, _HELD[kind], ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
+    return Samples(held.view(np.uint8), kind, base, sample_format.offset, sample_format.scale)
+
+
 class Ring:
-    """Keeps at least `history` samples before the latest write, in one piece so that loops need not wrap."""
+    """Keeps at least `history` samples before the latest write, in one piece so that loops need not wrap.
 
-    def __init__(self, history: int) -> None:
-        self._history = history
-        self._values = np.empty(0, np.float32)
-        self.restart(COMPLEX_FLOAT)
+    Nothing is overwritten, so another thread may go on reading an earlier `samples`.
+    """
 
-    def restart(self, sample_format: SampleFormat) -> None:
-        self._format = sample_format
-        native = sample_format.dtype.newbyteorder("=")
-        self._kind = _HELD.index(native) if native in _HELD else _FLOAT32
-        if self._values.dtype != _HELD[self._kind]:
-            self._values = np.empty(0, _HELD[self._kind])
+    def __init__(self, sample_format: SampleFormat, history: int) -> None:
+        self._format, self._history = sample_format, history
+        self._values = np.empty(0, _HELD[_kind(sample_format)])
         self._base = self.end = 0
 
     def write(self, values: np.ndarray) -> None:
         used = 2 * (self.end - self._base)
         if used + len(values) > len(self._values):
             kept = self._values[max(0, used - 2 * self._history) : used]
-            # Room for several writes between one move of the history and the next.
-            if (needed := 2 * self._history + len(values)) > len(self._values) // 2:
-                self._values = np.empty(3 * needed, self._values.dtype)
             used = len(kept)
+            # Room for more writes before the history has to move again.
+            self._values = np.empty(2 * (used + len(values)), self._values.dtype)
             self._values[:used] = kept
             self._base = self.end - used // 2
         with np.errstate(over="ignore", invalid="ignore"):
@@ -57,8 +63,7 @@ class Ring:
 
     @property
     def samples(self) -> Samples:
-        held = self._values[: 2 * (self.end - self._base)].view(np.uint8)
-        return Samples(held, self._kind, self._base, self._format.offset, self._format.scale)
+        return as_samples(self._values[: 2 * (self.end - self._base)], self._format, self._base)
 
 
 @compiled_in_place

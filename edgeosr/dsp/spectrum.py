@@ -33,7 +33,9 @@ def spectral_noise(power: np.ndarray, count: int) -> float:
 
 
 @compiled
-def _likeliest_window(totals: np.ndarray, span: int, circular: bool, background: float, independent: float) -> tuple[int, int]:
+def _likeliest_window(
+    totals: np.ndarray, span: int, circular: bool, background: float, independent: float
+) -> tuple[int, int]:
     best_low, best_width, best = 0, span, 0.0
     width = 3
     while width <= (span * 3 // 5 if circular else span):
@@ -43,7 +45,9 @@ def _likeliest_window(totals: np.ndarray, span: int, circular: bool, background:
                 low, highest = k, totals[k + width] - totals[k]
         ratio = 1 + highest / (width * background)
         # Narrow windows are many, so noise alone makes one of them look good: they must win by more.
-        nats = independent * width * (ratio - 1 - math.log(ratio)) + _WIDTH_PRIOR * math.log(min(independent * width, _USUAL_CYCLES))
+        nats = independent * width * (ratio - 1 - math.log(ratio)) + _WIDTH_PRIOR * math.log(
+            min(independent * width, _USUAL_CYCLES)
+        )
         if nats > best:
             best_low, best_width, best = low, width, nats
         width += max(1, width // 4)

@@ -15,7 +15,7 @@ from edgeosr.errors import InputError
 
 log = logging.getLogger(__name__)
 
-CHUNK_SAMPLES = 1 << 19
+CHUNK_SAMPLES = 1 << 20
 _PULSES_PER_READ = 1024
 
 # `label` indexes the recording's labels, or is -1.

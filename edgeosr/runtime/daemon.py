@@ -1,4 +1,4 @@
-"""The daemon's threads: receive, cut, judge, and one for each output."""
+"""The daemon's threads: receive, locate, prepare, judge, and one for each output."""
 
 import os
 import threading
@@ -9,6 +9,7 @@ from typing import Literal
 import msgspec
 
 from edgeosr.recognition.cutter import Prepared
+from edgeosr.recognition.locator import Located
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.intake import Intake
@@ -37,6 +38,7 @@ class Daemon:
         self._recogniser, self._intake, self._outputs, self._counters = recogniser, intake, outputs, counters
         self._sensor, self._boot, self._bundle = sensor, boot, recogniser.bundle.id
         self._reporter = Reporter(sensor, boot, self._bundle, recogniser.bundle.manifest.labels)
+        self._located: Mailbox[Located] = Mailbox(2)
         self._batches: Mailbox[Prepared | Literal["heartbeat"]] = Mailbox(4)
         self._started = time.monotonic()
         self._failures: list[BaseException] = []
@@ -49,7 +51,8 @@ class Daemon:
         self._stop.set()
 
     def run(self, heartbeat_s: float) -> None:
-        self._start("cut", self._cut)
+        self._start("locate", self._locate)
+        self._start("prepare", self._prepare)
         judging = self._start("judge", self._judge)
         delivering = [self._start(output.name, output.deliver) for output in self._outputs]
         next_heartbeat, deadline = time.monotonic(), float("inf")
@@ -83,7 +86,7 @@ class Daemon:
             input=self._intake.source.name,
             clock=self._intake.clock,
             uptime_s=round(time.monotonic() - self._started, 1),
-            noise_dbfs=recogniser.cutter.noise_dbfs,
+            noise_dbfs=recogniser.cutter.locator.noise_dbfs,
             counters=msgspec.structs.asdict(self._counters),
             outputs=[OutputStatus(output.name, output.sent, output.dropped) for output in self._outputs],
         )
@@ -97,6 +100,7 @@ class Daemon:
                 self._stop.set()
                 self._intake.queue.close()
                 if name != "receive":  # What was received before a bad input is still reported.
+                    self._located.close()
                     self._batches.close()
                     self._close_outputs()
 
@@ -108,13 +112,19 @@ class Daemon:
         for output in self._outputs:
             output.close()
 
-    def _cut(self) -> None:
-        cutter = self._recogniser.cutter
-        while (item := self._intake.queue.get()) is not None:
-            for batch in cutter.flush() if isinstance(item, str) else cutter.cut(item):
-                self._batches.put(batch)
-        for batch in cutter.flush():
-            self._batches.put(batch)
+    def _locate(self) -> None:
+        locator = self._recogniser.cutter.locator
+        while True:
+            item = self._intake.queue.get()
+            for located in locator.flush() if item is None or isinstance(item, str) else locator.locate(item):
+                self._located.put(located)
+            if item is None:
+                break
+        self._located.close()
+
+    def _prepare(self) -> None:
+        while (located := self._located.get()) is not None:
+            self._batches.put(self._recogniser.cutter.prepare(located))
         self._batches.close()
 
     def _judge(self) -> None:

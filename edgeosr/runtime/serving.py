@@ -1,5 +1,6 @@
 """Wiring a daemon to its bundle, source, outputs and state, and running it to the end."""
 
+import gc
 import logging
 import signal
 from contextlib import ExitStack
@@ -63,6 +64,8 @@ def serve(config: Config) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: daemon.stop()))
         self_test(recogniser)
+        gc.freeze()
+        gc.enable()
 
         def reload() -> None:
             recogniser.use(state.thresholds())

@@ -16,19 +16,19 @@ class Outputs(NamedTuple):
 
 
 class FrontEndBackend(Protocol):
-    """The half that reads samples. Positions count from the last `restart`."""
+    """The half that reads samples, all of them complex. It hands out handles, which only it can read."""
 
     def restart(self, sample_format: SampleFormat) -> None:
-        """Forget the samples held. Those that follow are complex, in this format."""
+        """Begin a new stream, whose samples count from zero."""
 
-    def store(self, values: np.ndarray) -> None:
-        """Hold samples that need no detection."""
+    def push(self, values: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Add to the stream. Returns the band powers of the frames now complete, and a handle to its recent past."""
 
-    def push(self, values: np.ndarray) -> np.ndarray:
-        """Hold samples, and return the band powers of the frames that they complete."""
+    def hold(self, values: np.ndarray, sample_format: SampleFormat) -> Any:
+        """A handle to samples that need no detection."""
 
-    def prepare(self, cuts: np.ndarray) -> tuple[np.ndarray, Any]:
-        """Measure and view cuts of the samples held. Returns measurements, and tiles for `infer`."""
+    def prepare(self, held: Any, cuts: np.ndarray) -> tuple[np.ndarray, Any]:
+        """Measurements, and a handle to tiles for `infer`. It may be called while later samples are pushed."""
 
 
 class NetworkBackend(Protocol):

@@ -1,5 +1,9 @@
 """The network in ONNX Runtime, on the CPU."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import onnxruntime
 
@@ -12,10 +16,12 @@ _BATCH = 32
 
 
 class OnnxNetwork:
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
+    """A large batch is shared among the cores in whole calls, since these layers are too small to split."""
+
+    def __init__(self, graph: bytes) -> None:
+        self._pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "network")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.intra_op_num_threads = 1
         options.log_severity_level = 4
         try:
             self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
@@ -23,10 +29,8 @@ class OnnxNetwork:
             raise InputError(f"ONNX Runtime cannot load the bundle's graph ({error}); export it again") from None
 
     def infer(self, tiles: Tiles) -> Outputs:
-        parts = [
-            self._session.run(Outputs._fields, {"tiles": tiles.values[first : first + _BATCH]})
-            for first in range(0, len(tiles.values), _BATCH)
-        ]
+        feeds = [{"tiles": tiles.values[first : first + _BATCH]} for first in range(0, len(tiles.values), _BATCH)]
+        parts = (self._pool.map if len(feeds) > 2 else map)(partial(self._session.run, Outputs._fields), feeds)
         outputs = [np.concatenate(output) for output in zip(*parts, strict=True)]
         # ReLU and maximum may swallow a NaN, so a tile's own is put back.
         outputs[1][~np.isfinite(tiles.values[:, 0, 0])] = np.nan

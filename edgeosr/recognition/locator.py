@@ -1,0 +1,143 @@
+"""Where the pulses lie in each input: by the detector, or as the input says."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeosr.dsp.analytic import Downconverter
+from edgeosr.dsp.channeliser import FRAME
+from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts
+from edgeosr.dsp.detector import Detector
+from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
+from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, later
+from edgeosr.dsp.settings import Detection
+from edgeosr.recognition.backends.interface import FrontEndBackend
+
+MAX_BATCH = 256
+_PUSH_SAMPLES = 1 << 20
+_CLOCK_SLACK_NS = 10
+
+
+class Located(NamedTuple):
+    """Cuts of `held`, and where each starts in the input. Real input has two samples for each complex one."""
+
+    held: Any
+    cuts: np.ndarray
+    samples: np.ndarray
+    times_ns: np.ndarray
+    frequencies: np.ndarray
+    decimation: int
+
+    def batches(self) -> Iterator["Located"]:
+        for first in range(0, len(self.cuts), MAX_BATCH):
+            columns = (self.cuts, self.samples, self.times_ns, self.frequencies)
+            cuts, samples, times_ns, frequencies = (column[first : first + MAX_BATCH] for column in columns)
+            yield Located(self.held, cuts, samples, times_ns, frequencies, self.decimation)
+
+
+def _decimation(sample_format: SampleFormat) -> int:
+    return 1 if sample_format.is_complex else 2
+
+
+def _tuning(chunk: Chunk) -> tuple[SampleFormat, float, float]:
+    return chunk.format, chunk.rate, chunk.frequency
+
+
+class _Stretch:
+    """Unbroken samples of one tuning."""
+
+    def __init__(self, first: Chunk, detector: Detector, backend: FrontEndBackend) -> None:
+        self._format, self._rate, self._frequency = _tuning(first)
+        self._detector, self._backend = detector, backend
+        self._origin = self.next_sample = first.sample
+        self._clock = (first.sample, first.time_ns)
+        self._stored = 0
+        self._waiting = np.zeros(0, CUT)
+        self._downconverter = None if first.format.is_complex else Downconverter()
+        backend.restart(first.format if first.format.is_complex else COMPLEX_FLOAT)
+
+    def add(self, chunk: Chunk) -> Iterator[Located]:
+        self.next_sample += chunk.count
+        # The clock moves only when it has drifted, so that rounding does not make times depend on chunk sizes.
+        if chunk.time_ns != NO_TIME and abs(chunk.time_ns - int(self._time_of(chunk.sample))) > _CLOCK_SLACK_NS:
+            self._clock = (chunk.sample, chunk.time_ns)
+        step = _PUSH_SAMPLES * chunk.format.values_per_sample
+        for first in range(0, len(chunk.values), step):
+            yield from self._detect(chunk.values[first : first + step], ending=False)
+
+    def end(self) -> Iterator[Located]:
+        return self._detect(np.zeros(0, self._format.dtype), ending=True)
+
+    def _time_of(self, samples: int | np.ndarray) -> np.ndarray:
+        return later(self._clock[1], samples - self._clock[0], self._rate)
+
+    def _detect(self, values: np.ndarray, ending: bool) -> Iterator[Located]:
+        if self._downconverter:
+            values = self._downconverter.convert(self._format.to_float(values), ending)
+        self._stored += len(values) // 2
+        powers, held = self._backend.push(values)
+        found = self._detector.feed(powers, ending)
+        cuts = np.concatenate([self._waiting, found]) if len(self._waiting) else found
+        if not len(cuts):
+            return
+        # A cut waits for its far margin, and later ones wait behind it, so that chunk sizes change nothing.
+        needed = np.maximum.accumulate(cuts["start"] + cuts["count"] + cuts["slack"] + MARGIN)
+        ready = len(cuts) if ending else int(np.searchsorted(needed, self._stored, side="right"))
+        cuts, self._waiting = cuts[:ready], cuts[ready:]
+        cuts["last"] = self._stored
+        decimation = _decimation(self._format)
+        samples = self._origin + cuts["start"] * decimation
+        frequencies = np.full(ready, self._frequency)
+        yield from Located(held, cuts, samples, self._time_of(samples), frequencies, decimation).batches()
+
+
+class Locator:
+    def __init__(self, settings: Detection, backend: FrontEndBackend) -> None:
+        self._settings, self._backend = settings, backend
+        self._stretch: _Stretch | None = None
+        # The noise floor outlives a gap, but not a retune.
+        self._detector: Detector | None = None
+        self._tuning: tuple[SampleFormat, float, float] | None = None
+
+    @property
+    def noise_dbfs(self) -> float | None:
+        power = self._detector.noise_power if self._detector else None
+        return None if power is None else round(10 * float(np.log10(power)), 1)
+
+    def locate(self, item: Input) -> Iterator[Located]:
+        """The pulses that this input completes."""
+        if isinstance(item, CutPulses):
+            yield from self.flush()
+            yield from self._given(item).batches()
+            return
+        retuned = _tuning(item) != self._tuning
+        if self._stretch and (item.gap or retuned or item.sample != self._stretch.next_sample):
+            yield from self.flush()
+        if retuned or not self._detector:
+            self._tuning, self._detector = _tuning(item), Detector(self._settings, item.rate / _decimation(item.format))
+        self._stretch = self._stretch or _Stretch(item, self._detector, self._backend)
+        yield from self._stretch.add(item)
+
+    def flush(self) -> Iterator[Located]:
+        """Break the stream here, and give up the pulses still in hand."""
+        stretch, self._stretch = self._stretch, None
+        return stretch.end() if stretch else iter(())
+
+    def forget_floor(self) -> None:
+        self._detector = None
+
+    def _given(self, pulses: CutPulses) -> Located:
+        places, decimation = pulses.places, _decimation(pulses.format)
+        if pulses.format.is_complex:
+            held = self._backend.hold(pulses.values, pulses.format)
+        else:
+            values = Downconverter().convert(pulses.format.to_float(pulses.values), ending=True)
+            held = self._backend.hold(values, COMPLEX_FLOAT)
+        counts, longest = np.maximum(places["count"] // decimation, 1), self._settings.max_samples
+        cuts = make_cuts(places["start"] // decimation, np.minimum(counts, longest), places["rate"] / decimation)
+        cuts["first"], cuts["last"] = places["first"] // decimation, -(-places["last"] // decimation)
+        cuts["slack"] = np.where(places["exact"], 0, FRAME // 2)
+        cuts["noise"] = places["noise"] * decimation
+        cuts["flags"] = np.where(counts > longest, Flag.TRUNCATED, 0)
+        return Located(held, cuts, places["sample"], places["time_ns"], places["frequency"], decimation)
