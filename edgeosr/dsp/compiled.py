@@ -8,6 +8,10 @@ import numpy as np
 
 _CACHE_LINE = 64
 F = TypeVar("F", bound=Callable)
+# One element of a structured array.
+Row = Any
+# Numba compiles a function again for each literal that it is called with; this hides the literal.
+variable = cast(Callable[[int], int], np.int64)
 
 # Sums may be reordered, but NaN keeps its meaning.
 _OPTIONS: dict[str, Any] = {

@@ -55,11 +55,3 @@ def make_cuts(starts: np.ndarray, counts: np.ndarray, rate: float | np.ndarray) 
     cuts["band_width"] = cuts["clear_width"] = 1
     cuts["noise"] = np.nan
     return cuts
-
-
-def snr_db(measurements: np.ndarray) -> np.ndarray:
-    return 10 * np.log10(measurements["power"] / measurements["noise"])
-
-
-def en0_db(measurements: np.ndarray) -> np.ndarray:
-    return snr_db(measurements) + 10 * np.log10(measurements["count"])

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeosr.dsp import outline, page_tests
 from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
-from edgeosr.dsp.compiled import compiled, compiled_in_place
+from edgeosr.dsp.compiled import Row, compiled, compiled_in_place, variable
 from edgeosr.dsp.cuts import MARGIN, Flag, make_cuts
 from edgeosr.dsp.floor import FRAMES, POWER, WARM_UP_FRAMES, first_floor, whiten
 from edgeosr.dsp.outline import History
@@ -63,7 +63,7 @@ def _absorb_steady_signal(history: History, floor: np.ndarray, first: int, last:
 
 
 @compiled
-def _is_hidden(shadows: np.ndarray, box: np.ndarray, peak: float, gap: int) -> bool:
+def _is_hidden(shadows: np.ndarray, box: Row, peak: float, gap: int) -> bool:
     """Whether the box is only the skirt, echo or tail of a far stronger pulse. Marks it if it overlaps one."""
     for shadow in shadows:
         reach = 3 + gap + (shadow["last"] - shadow["first"]) // 16
@@ -85,9 +85,9 @@ def _is_hidden(shadows: np.ndarray, box: np.ndarray, peak: float, gap: int) -> b
 
 
 @compiled
-def _outline(history: History, first: int, last: int, limits: _Limits, box: np.ndarray) -> tuple[float, float]:
+def _outline(history: History, first: int, last: int, limits: _Limits, box: Row) -> tuple[float, float]:
     """Fill `box` with the strongest pulse between two frames. Returns its peak power and its nats."""
-    side, side_width = np.int64(0), np.int64(BANDS)
+    side, side_width = variable(0), variable(BANDS)
     while True:
         low, width, nats = outline.likeliest_band(history, first, last, side, side_width)
         low, width = outline.with_skirts(low, width, side, side_width)
@@ -106,7 +106,7 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: np.n
 
 
 @compiled
-def _clear_width(power: np.ndarray, box: np.ndarray, peak: float) -> int:
+def _clear_width(power: np.ndarray, box: Row, peak: float) -> int:
     """How wide a band round the pulse holds neither another pulse nor a carrier strong enough to matter."""
     low, width, side_width = box["low"], box["width"], box["side_width"]
     room = BANDS
@@ -130,12 +130,12 @@ def _take_pulse(
     history: History,
     floor: np.ndarray,
     shadows: np.ndarray,
-    progress: np.ndarray,
+    progress: Row,
     first: int,
     last: int,
     overlong: bool,
     limits: _Limits,
-    box: np.ndarray,
+    box: Row,
 ) -> bool:
     """Outline one pulse and erase it from the history. Returns whether it is worth reporting."""
     peak, nats = _outline(history, first, last, limits, box)
@@ -143,7 +143,7 @@ def _take_pulse(
     box["clear_width"] = box["width"]
     if overlong:
         if _absorb_steady_signal(history, floor, first + _ONSET_FRAMES, last, newest + 1):
-            outline.erase(history, first, first + _ONSET_FRAMES - 1, np.int64(0), np.int64(BANDS))
+            outline.erase(history, first, first + _ONSET_FRAMES - 1, variable(0), variable(BANDS))
             box["flags"] |= _TRUNCATED
             # A steady signal that lies under stronger pulses is background, not a pulse of its own.
             return nats > page_tests.SUSPECT and 2 * (box["last"] - box["first"]) > last - first
@@ -155,7 +155,7 @@ def _take_pulse(
                 box["flags"] |= _TRUNCATED
     start, end = max(box["first"] - 1, progress["origin"]), min(box["last"] + 1, newest)
     if not outline.erase(history, start, end, box["side"], box["side_width"]):
-        outline.erase(history, first, last, np.int64(0), np.int64(BANDS))
+        outline.erase(history, first, last, variable(0), variable(BANDS))
         return False
     if nats < page_tests.SUSPECT or _is_hidden(shadows, box, peak, limits.gap):
         return False
@@ -169,7 +169,7 @@ def _take_pulse(
 
 @compiled_in_place
 def _test_until_due(
-    powers: np.ndarray, history: History, floor: np.ndarray, bank: np.ndarray, progress: np.ndarray, limits: _Limits
+    powers: np.ndarray, history: History, floor: np.ndarray, bank: np.ndarray, progress: Row, limits: _Limits
 ) -> tuple[int, bool, bool]:
     """Test old frames and then new ones. Returns the new frames used; whether a signal ended; or ran too long."""
     used, wrap = 0, len(history.levels) - 1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled_in_place
+from edgeosr.dsp.compiled import compiled_in_place, variable
 
 # In a keyed burst, the first and last marks must last about this many samples.
 _SHORTEST_MARK = 12
@@ -55,8 +55,8 @@ def find_edges(envelope: np.ndarray, start: int, end: int, noise: float, keyed: 
         for _ in range(3):
             level = _mean_above(envelope[start:end], (level + quiet) / 2)
         threshold, needed = (level + quiet) / 2, _SHORTEST_MARK * (level - quiet) / 2
-        first = _first_mark(envelope, np.int64(0), np.int64(1), threshold, needed)
-        last = _first_mark(envelope, len(envelope) - 1, np.int64(-1), threshold, needed) + 1
+        first = _first_mark(envelope, variable(0), variable(1), threshold, needed)
+        last = _first_mark(envelope, len(envelope) - 1, variable(-1), threshold, needed) + 1
         return (first, last) if last > first else (start, end)
     for _ in range(3):
         first, last = _heaviest_run(envelope, (level + quiet) / 2)

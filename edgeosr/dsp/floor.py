@@ -110,4 +110,4 @@ def whiten(floor: np.ndarray, powers: np.ndarray, idle: bool, ratios: np.ndarray
         ratios[k] = min(floor[_RATIO + k] * root / (np.float32(divisor) * (root + np.float32(1))), np.float32(1e12))
     for k in range(BANDS):
         floor[POWER + k] = max(floor[POWER + k] * np.float32(change), np.float32(SILENCE))
-    return total / BANDS * divisor
+    return float(total / BANDS * divisor)

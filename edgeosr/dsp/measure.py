@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
-from edgeosr.dsp.compiled import compiled
+from edgeosr.dsp.compiled import Row, compiled
 from edgeosr.dsp.cuts import MARGIN, MEASUREMENT, Flag
 from edgeosr.dsp.edges import find_edges
 from edgeosr.dsp.floor import SILENCE
@@ -16,7 +16,7 @@ from edgeosr.dsp.spectrum import describe, spectral_noise
 _CLIPPED, _TRUNCATED = int(Flag.CLIPPED), int(Flag.TRUNCATED)
 _SHORTEST_MARGIN = 24
 _CLIPPED_SHARE = 0.01
-# The slack is faded in and out, so that a strong carrier elsewhere does not splash into the pulse's band.
+# The ends are faded in and out, so that a strong carrier elsewhere does not splash into the pulse's band.
 _TAPER = 12
 # Samples transformed at once, so that the work stays in the cache and memory stays bounded.
 _PASS = 1 << 16
@@ -73,11 +73,14 @@ def read_pulse(samples: Samples, start: int, dc: complex, values: np.ndarray) ->
 
 
 @compiled
-def _gather(samples: Samples, measurements: np.ndarray, rows: np.ndarray, taper: int, block: np.ndarray) -> None:
+def _gather(
+    samples: Samples, measurements: np.ndarray, rows: np.ndarray, tapers: np.ndarray, block: np.ndarray
+) -> None:
     for slot in range(len(rows)):
         measurement = measurements[rows[slot]]
         values = block[slot, : 2 * measurement["count"]]
         measurement["flags"] = read_pulse(samples, measurement["start"], measurement["dc"], values)
+        taper = tapers[rows[slot]]
         for i in range(min(2 * taper, len(values) // 2)):
             weight = np.float32(math.sin(math.pi / 2 * (i // 2 + 0.5) / taper) ** 2)
             values[i] *= weight
@@ -91,7 +94,7 @@ def _periodogram(spectrum: np.ndarray, count: int, power: np.ndarray) -> None:
 
 
 @compiled
-def _noise(cut: np.ndarray, measurement: np.ndarray, power: np.ndarray) -> float:
+def _noise(cut: Row, measurement: Row, power: np.ndarray) -> float:
     """The noise as given, else the margins' unless they are missing or plainly hold a signal."""
     noise = measurement["noise"]
     if math.isnan(cut["noise"]):
@@ -148,7 +151,7 @@ def _describe_all(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarra
 
 
 def _spectra(
-    samples: Samples, measurements: np.ndarray, rows: np.ndarray, taper: int
+    samples: Samples, measurements: np.ndarray, rows: np.ndarray, tapers: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The given rows in groups of like length, each group with its zero-padded spectra."""
     padded = np.maximum(measurements["count"][rows] + 32, 64)
@@ -160,7 +163,7 @@ def _spectra(
         for first in range(0, len(alike), step):
             group = alike[first : first + step]
             block = np.zeros((len(group), size), np.complex64)
-            _gather(samples, measurements, group, taper, block.view(np.float32))
+            _gather(samples, measurements, group, tapers, block.view(np.float32))
             yield group, scipy.fft.fft(block, overwrite_x=True)
 
 
@@ -171,10 +174,10 @@ def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
     starts = np.maximum(cuts["start"] - cuts["slack"], cuts["first"])
     ends = np.minimum(cuts["start"] + cuts["count"] + cuts["slack"], cuts["last"])
     measurements["start"], measurements["count"] = starts, ends - starts
-    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), _TAPER):
+    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), np.full(len(cuts), _TAPER)):
         noise = _keep_band(spectra, cuts, measurements, rows)
         _set_edges(np.abs(scipy.fft.ifft(spectra, overwrite_x=True)), noise, cuts, measurements, rows, keyed)
-    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts)), 0):
+    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts)), _TAPER * (cuts["clear_width"] < 1)):
         _describe_all(spectra, cuts, measurements, rows)
     room = np.minimum(
         measurements["start"] - cuts["first"], cuts["last"] - measurements["start"] - measurements["count"]

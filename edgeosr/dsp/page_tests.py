@@ -89,7 +89,7 @@ def _highest_peak(bank: np.ndarray) -> float:
     bits, highest = bank.view(np.int32), np.int32(0)
     for test in range(TESTS):
         highest = max(highest, bits[PEAK + test])
-    return np.int32(highest).view(np.float32)
+    return float(np.int32(highest).view(np.float32))
 
 
 @compiled_in_place
@@ -97,7 +97,7 @@ def strongest(bank: np.ndarray) -> int:
     highest, best = _highest_peak(bank), np.int32(TESTS - 1)
     for test in range(TESTS):
         best = min(best, np.int32(test if bank[PEAK + test] == highest else TESTS))
-    return best
+    return int(best)
 
 
 @compiled_in_place

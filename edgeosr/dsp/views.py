@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled
+from edgeosr.dsp.compiled import Row, compiled
 from edgeosr.dsp.normalise import LOW_PASS, resample, to_baseband
 from edgeosr.dsp.ring import Samples
 from edgeosr.dsp.settings import PulseView, View
@@ -59,8 +59,8 @@ def _keying_steps(points: np.ndarray, per_step: int, tile: np.ndarray) -> None:
 @compiled
 def _keying_tiles(
     samples: Samples,
-    cut: np.ndarray,
-    pulse: np.ndarray,
+    cut: Row,
+    pulse: Row,
     step_samples: float,
     per_step: int,
     low_pass: np.ndarray,

@@ -1,7 +1,7 @@
 """What became of each labelled pulse."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,15 @@ def combine(parts: Iterable[Outcomes]) -> Outcomes:
     if not labels:
         raise InputError("the data has no labelled pulses; give each annotation a core:label")
     return Outcomes(np.concatenate([part.rows for part in every]), labels, sum(part.false_pulses for part in every))
+
+
+def from_reports(reports: list[dict[str, Any]], classes: list[str]) -> np.ndarray:
+    """A daemon's pulse reports, as `compare` takes them."""
+    rows = [
+        (each["sample"], each["samples"], classes.index(each["nearest"]), each["score"], each["verdict"] == "known")
+        for each in reports
+    ]
+    return np.array(rows, REPORTED)
 
 
 def _reported(batches: Iterable[Verdicts]) -> np.ndarray:

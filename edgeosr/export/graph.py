@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import onnx
@@ -36,14 +37,9 @@ def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target)
     proto = program.model_proto
     proto.ir_version = _IR_VERSION
     # The exporter notes each node's source lines, with paths on the workstation.
-    for part in (
-        proto,
-        proto.graph,
-        *proto.graph.node,
-        *proto.graph.input,
-        *proto.graph.output,
-        *proto.graph.value_info,
-    ):
+    body = proto.graph
+    annotated: list[Any] = [proto, body, *body.node, *body.input, *body.output, *body.value_info]
+    for part in annotated:
         del part.metadata_props[:]
     onnx.checker.check_model(proto, full_check=True)
     graph = proto.SerializeToString()

@@ -7,6 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from edgeosr.bundle.file import DEFAULT_BUNDLE
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
 
@@ -14,7 +15,7 @@ from edgeosr.files import read_document
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     input: str = ""
     output: str | list[str] = "-"
-    bundle: str = "radar"
+    bundle: str = DEFAULT_BUNDLE
     backend: str = "auto"
     annotated: bool = False
     format: str | None = None

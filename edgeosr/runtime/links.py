@@ -1,11 +1,13 @@
-"""Serial ports and listening UDP sockets."""
+"""Opening what bytes arrive through: files, UDP sockets and serial ports."""
 
 import errno
 import logging
 import os
 import select
 import socket
+import sys
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 import serial
@@ -17,6 +19,11 @@ log = logging.getLogger(__name__)
 
 _WANTED_BUFFER = 32 << 20
 _ENOUGH_BUFFER = 4 << 20
+
+
+def open_stream(address: Address, stack: ExitStack) -> int:
+    """The descriptor of a file, or of standard input."""
+    return (stack.enter_context(Path(address.place).open("rb")) if address.place else sys.stdin).fileno()
 
 
 def listen_udp(address: Address) -> socket.socket:

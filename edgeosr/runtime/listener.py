@@ -1,14 +1,13 @@
 """Reading a daemon's records back, as JSON lines or frames."""
 
+import os
 import select
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 from edgeosr.runtime.address import Address
-from edgeosr.runtime.links import SerialLink, listen_udp
+from edgeosr.runtime.links import SerialLink, listen_udp, open_stream
 from edgeosr.wire.frames import MAGIC, BadFrame, Splitter, unstuff
 from edgeosr.wire.records import from_frame, from_line
 
@@ -28,11 +27,7 @@ class Listener:
             self._link = SerialLink(address)
             stack.callback(self._link.close)
         else:
-            self._file = stack.enter_context(
-                Path(address.place).open("rb", buffering=0)
-                if address.place
-                else open(sys.stdin.fileno(), "rb", 0, closefd=False)
-            )
+            self._descriptor = open_stream(address, stack)
 
     def _datagrams(self) -> Iterator[list[tuple[bytes, bool]]]:
         while True:
@@ -44,7 +39,7 @@ class Listener:
         splitter = Splitter(b"\0" if frames else b"\n")
         ending = False
         while not ending:
-            data = self._link.read(_WAIT_S) if live else self._file.read(1 << 20)
+            data = self._link.read(_WAIT_S) if live else os.read(self._descriptor, 1 << 20)
             ending = not data and not live
             yield [(unstuff(piece) if frames else piece, frames) for piece in splitter.split(data, ending)]
 

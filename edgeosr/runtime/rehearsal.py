@@ -14,7 +14,7 @@ import numpy as np
 
 from edgeosr.dsp.inputs import Chunk
 from edgeosr.errors import InputError
-from edgeosr.evaluation.outcomes import REPORTED, Outcomes, Truth, compare
+from edgeosr.evaluation.outcomes import Outcomes, Truth, compare, from_reports
 from edgeosr.runtime.address import LOOPBACK, parse_address
 from edgeosr.runtime.control import ask
 from edgeosr.runtime.listener import Listener
@@ -76,15 +76,5 @@ class Rehearsal:
 
     def outcomes(self, classes: list[str]) -> Outcomes:
         starts, counts, labels, snr_db = ([row[column] for row in self._truth] for column in range(4))
-        rows = [
-            (
-                each["sample"],
-                each["samples"],
-                classes.index(each["nearest"]),
-                each["score"],
-                each["verdict"] == "known",
-            )
-            for each in self._reports
-        ]
         truth = Truth(np.array(starts, int), np.array(counts, int), [str(label) for label in labels], np.array(snr_db))
-        return compare(truth, np.array(rows, REPORTED), classes)
+        return compare(truth, from_reports(self._reports, classes), classes)

@@ -1,6 +1,8 @@
 """Turning verdicts into numbered records."""
 
 import time
+from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
@@ -23,33 +25,20 @@ class Reporter:
     def pulses(self, verdicts: Verdicts) -> list[Record]:
         pulses, first = verdicts.pulses, self._next
         self._next += len(pulses)
-        measured = zip(
-            *(range(first, self._next), pulses["sample"].tolist(), pulses["samples"].tolist()),
+        known, nearest = verdicts.known.tolist(), [self._labels[number] for number in verdicts.nearest.tolist()]
+        # Built a column at a time, in the order of the report's fields, so that Python does little per pulse.
+        columns: list[Iterable] = [
+            *(repeat(self._sensor), repeat(self._boot), range(first, self._next)),
+            *(pulses["sample"].tolist(), pulses["samples"].tolist()),
             *(format_times(pulses["time_ns"]), _rounded(pulses["width_s"], 12)),
             *(_rounded(pulses[name], 1) for name in ("frequency_hz", "bandwidth_hz", "snr_db", "power_dbfs")),
-            strict=True,
-        )
-        decided = zip(
-            *(verdicts.known.tolist(), verdicts.nearest.tolist(), _rounded(verdicts.scores, 3)),
-            *(_rounded(verdicts.p_values, 8), pulses["flags"].tolist()),
-            strict=True,
-        )
-        return [
-            PulseReport(
-                self._sensor,
-                self._boot,
-                *measures,
-                verdict="known" if known else "unknown",
-                label=self._labels[nearest] if known else None,
-                nearest=self._labels[nearest],
-                score=score,
-                p_value=p_value,
-                flags=FLAG_NAMES[flags],
-                bundle=self._bundle,
-                thresholds=verdicts.thresholds,
-            )
-            for measures, (known, nearest, score, p_value, flags) in zip(measured, decided, strict=True)
+            ["known" if each else "unknown" for each in known],
+            [label if each else None for label, each in zip(nearest, known, strict=True)],
+            *(nearest, _rounded(verdicts.scores, 3), _rounded(verdicts.p_values, 7)),
+            [FLAG_NAMES[bits] for bits in pulses["flags"].tolist()],
+            *(repeat(self._bundle), repeat(verdicts.thresholds)),
         ]
+        return list(map(PulseReport, *columns))
 
     def heartbeat(self, status: Status) -> list[Record]:
         self._next += 1

@@ -24,9 +24,9 @@ _BURST_SNR_DB = 8
 _PULSE_EN0_DB = 25
 
 
-def _scene(before: np.ndarray, pulse: np.ndarray, after: np.ndarray, label: str, rate: float) -> Scene:
-    samples = np.concatenate([before, pulse, after])
-    return Scene(samples, rate, np.array([len(before)]), np.array([len(pulse)]), [label], np.array([np.nan]))
+def _scene(parts: tuple[np.ndarray, np.ndarray, np.ndarray], label: str, rate: float) -> Scene:
+    starts, counts = np.array([len(parts[0])]), np.array([len(parts[1])])
+    return Scene(np.concatenate(parts), rate, starts, counts, [label], np.array([np.nan]))
 
 
 def _power(samples: np.ndarray) -> float:
@@ -65,7 +65,7 @@ class RecordedCorpus:
     def survey(self, rng: Rng) -> Iterator[Scene]:
         for examples in self._training:
             for index in rng.permutation(len(examples))[: max(8, _SURVEYED // len(self.labels))]:
-                yield _scene(*examples[index].read(), examples[index].label, examples[index].rate)
+                yield _scene(examples[index].read(), examples[index].label, examples[index].rate)
 
     def _draw(self, rng: Rng) -> Example:
         examples = self._training[rng.integers(len(self.labels))]
@@ -98,7 +98,7 @@ class RecordedCorpus:
                 pulse = known
             other = known
             pulse = shift_frequency(_crop(pulse, tile, rng), carrier) * np.float32(np.sqrt(_power(recorded)))
-            scene = _scene(before, pulse, after, label, example.rate)
+            scene = _scene((before, pulse, after), label, example.rate)
             yield _with_noise(scene, keyed, rng) if rng.random() < 0.8 else scene
 
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
@@ -109,7 +109,7 @@ class RecordedCorpus:
                 example = examples[index]
                 parts = example.read()
                 for copy in range(copies):
-                    scene = _scene(*parts, example.label, example.rate)
+                    scene = _scene(parts, example.label, example.rate)
                     yield (
                         _with_noise(scene, isinstance(front_end.view, KeyingView), rng) if copy else scene,
                         1 / copies,

@@ -83,7 +83,6 @@ class Frames:
         self._next_sample: int | None = None
         self._pulse: tuple[Stamp, PulsePart] | None = None
         self._fragments: bytearray | None = None
-        self.accepted = 0
 
     def add(self, data: bytes) -> None:
         for frame in map(unstuff, self._splitter.split(data)) if self._splitter else (data,):
@@ -111,7 +110,6 @@ class Frames:
                     self._add_pulse(*read_pulse(payload))
                 else:
                     self._add_samples(*read_samples(payload))
-                self.accepted += 1
         except BadFrame as error:
             if not self._counters.frames_bad:
                 log.warning("skipped a frame because %s; bare samples need --format and --rate", error)

@@ -1,6 +1,5 @@
 """Opening the source that the user names."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +11,7 @@ from edgeosr.errors import InputError
 from edgeosr.recordings.opening import Stated, is_sigmf, open_recording
 from edgeosr.runtime.address import Address
 from edgeosr.runtime.counters import Counters
-from edgeosr.runtime.links import SerialLinks, listen_udp, warn_of_small_buffer
+from edgeosr.runtime.links import SerialLinks, listen_udp, open_stream, warn_of_small_buffer
 from edgeosr.runtime.sources.decoders import BareSamples, Decoder, Frames
 from edgeosr.runtime.sources.transports import PipeTransport, SerialTransport, Transport, UdpTransport
 
@@ -27,7 +26,10 @@ class Source(NamedTuple):
 
 def _decoded(transport: Transport, decoder: Decoder, name: str, counters: Counters) -> Iterator[Input | None]:
     while transport.read_into(decoder):
-        yield from decoder.take() or [None]
+        items = decoder.take()
+        yield from items
+        if not items:
+            yield None
     yield from decoder.take(ending=True)
     if counters.frames_bad and not counters.samples_in:
         raise InputError(f"{name} holds no edgeosr frames; for bare samples give --format and --rate")
@@ -81,6 +83,5 @@ def open_source(
     elif address.kind == "serial":
         transport = SerialTransport(links.open(address), counters)
     else:
-        file = stack.enter_context(path.open("rb")) if address.kind == "file" else sys.stdin
-        transport = PipeTransport(file.fileno())
+        transport = PipeTransport(open_stream(address, stack))
     return Source(name, address.live, _decoded(transport, decoder, name, counters))

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from helpers import NOISE, as_chunk, chirp, cut, noise, with_pulses
+
+from edgeosr.dsp.cuts import Flag
+from edgeosr.dsp.formats import COMPLEX_FLOAT, sample_format
+from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
+from edgeosr.dsp.settings import Detection, KeyingView
+
+
+def given(samples, start, count, **options):
+    places = annotated_places(np.array([start]), np.array([count]), 0, len(samples), 1.0)
+    return cut([CutPulses(as_chunk(samples).values, COMPLEX_FLOAT, places)], **options)
+
+
+def likeness(tile, other):
+    """Correlation at the best phase."""
+    one, another = (each[0] + 1j * each[1] for each in (tile, other))
+    return abs(np.vdot(one, another)) / np.linalg.norm(one) / np.linalg.norm(another)
+
+
+@pytest.mark.parametrize("carrier", [-0.49, -0.2, 0, 0.33, 0.48])
+@pytest.mark.parametrize("snr_db", [3, 30])
+def test_carrier_bandwidth_power_and_snr_are_those_of_the_pulse(carrier, snr_db):
+    (pulse,), _ = cut(with_pulses(noise(40_000), (20_000, chirp(2000, carrier, snr_db, sweep=200))))
+    assert pulse["frequency_hz"] == pytest.approx(carrier, abs=0.002)
+    assert pulse["bandwidth_hz"] == pytest.approx(0.9 * 200 / 2000, rel=0.1)
+    assert pulse["snr_db"] == pytest.approx(snr_db, abs=0.6)
+    assert pulse["power_dbfs"] == pytest.approx(snr_db + 20 * np.log10(NOISE), abs=0.4)
+
+
+def test_snr_is_measured_even_with_no_margins():
+    (pulse,), _ = given(noise(3000) + chirp(3000, 0.1, 5), 0, 3000)
+    assert pulse["snr_db"] == pytest.approx(5, abs=0.7)
+
+
+@pytest.mark.parametrize(("count", "carrier", "gain"), [(100, 0.3, 1), (300, -0.1, 1e-3), (5000, 0.45, 1e3)])
+def test_a_tile_is_the_pulse_itself_whatever_its_gain_tuning_and_rate(count, carrier, gain):
+    samples = with_pulses(noise(count + 2000), (1000, chirp(count, carrier, 45))) + 30 * NOISE
+    (tile,) = given(samples * gain, 1000, count)[1]
+    ideal = np.exp(1j * np.pi * 30 * ((np.arange(128) + 0.5) / 128 - 0.5) ** 2)
+    assert likeness(tile, [ideal.real, ideal.imag]) > 0.98
+    assert np.mean(tile[0] ** 2 + tile[1] ** 2) == pytest.approx(1)
+
+
+def test_what_lies_outside_a_tile_is_filtered_and_not_folded_in():
+    pulse = chirp(4000, 0, 40)
+    clean, beside = (given(each, 0, 4000)[1][0] for each in (pulse, pulse + chirp(4000, 128 / 4000, 25, sweep=0)))
+    assert likeness(clean, beside) > 0.97
+
+
+def test_real_samples_give_the_pulse_once_at_its_own_frequency():
+    values = with_pulses(noise(60_000), (30_000, chirp(1600, 0.31, 20))).real.copy()
+    pieces = ((0, 30_501), (30_501, 60_000))
+    (pulse,), (tile,) = cut([Chunk(values[a:b], sample_format("rf32_le"), a, 1.0) for a, b in pieces])
+    assert (pulse["sample"], pulse["samples"]) == pytest.approx((30_000, 1600), abs=4)
+    assert pulse["frequency_hz"] == pytest.approx(0.31, abs=0.001)
+    assert pulse["power_dbfs"] == pytest.approx(20 + 20 * np.log10(NOISE), abs=0.3)
+    assert likeness(tile, given(chirp(1600, 0.31, 20), 0, 1600)[1][0]) > 0.97
+
+
+@pytest.mark.parametrize(("snr_db", "flags"), [(45, 0), (52, Flag.CLIPPED)])
+def test_a_pulse_at_the_converters_limit_is_flagged(snr_db, flags):
+    stored = sample_format("ci16_le")
+    values = stored.from_float(with_pulses(noise(40_000), (20_000, chirp(700, 0.1, snr_db))))
+    assert cut([Chunk(values, stored, 0, 1.0)])[0]["flags"].tolist() == [flags]
+
+
+def test_keying_tiles_hold_the_envelope_in_fixed_steps_and_cover_the_burst():
+    keying = np.arange(10_000) % 800 < 400
+    samples = with_pulses(noise(12_000), (1000, chirp(10_000, 0.2, 40, sweep=0) * keying))
+    tiles = given(samples, 1000, 10_000, view=KeyingView(8, 8), detection=Detection(max_gap_s=1000))[1]
+    assert len(tiles) == 3
+    np.testing.assert_allclose(tiles[0, 0], keying[:4096:8], atol=0.05)
+    np.testing.assert_allclose(tiles[2, 0], keying[-4096::8], atol=0.05)

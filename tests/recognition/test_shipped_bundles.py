@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from helpers import as_chunk, chirp, noise, with_pulses
+
+from edgeosr.bundle.file import open_bundle
+from edgeosr.dsp.cuts import Flag
+from edgeosr.dsp.formats import COMPLEX_FLOAT
+from edgeosr.dsp.inputs import CutPulses, annotated_places
+from edgeosr.evaluation.data import try_data
+from edgeosr.evaluation.measures import evaluate
+from edgeosr.evaluation.outcomes import combine
+from edgeosr.openset.thresholds import Thresholds
+from edgeosr.recognition.recogniser import Recogniser
+
+
+def measured(name, detect, snr_db=None, rate=0.01, pulses=3000):
+    recogniser = Recogniser(open_bundle(name), Thresholds(false_reject=rate))
+    outcomes = combine(try_data(recogniser, [name], detect, pulses, snr_db, seed=7))
+    return evaluate(outcomes, name, len(recogniser.bundle.manifest.labels)).overall
+
+
+def test_lpi11_d1_meets_its_targets():
+    assert measured("lpi11-d1", False, -6).accuracy.value >= 0.90
+    at_0_db = measured("lpi11-d1", False, 0)
+    assert at_0_db.accuracy.value >= 0.99
+    assert at_0_db.rejection_at_5.value >= 0.90
+
+
+@pytest.mark.parametrize("detect", [False, True])
+def test_radar_names_its_classes_and_rejects_at_the_rate_asked(detect):
+    overall = measured("radar", detect, rate=0.05)
+    assert overall.found_once.value > 0.93
+    assert overall.accuracy.value > 0.97
+    assert 0.035 < overall.false_reject.value < 0.065
+
+
+def test_radar_tells_textbook_pulses_from_one_it_never_met():
+    barker = np.repeat([1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1], 60)
+    wobble = np.exp(8j * np.sin(2 * np.pi * 3 * np.arange(780) / 780))
+    tone = chirp(780, -0.2, 15, sweep=0)
+    pulses = (chirp(780, 0.3, 15, sweep=-80), tone, tone * barker, tone * wobble)
+    samples = with_pulses(noise(40_000), *zip(range(20_000, 40_000, 5000), pulses, strict=True))
+    recogniser = Recogniser(open_bundle("radar"))
+    (verdicts,) = recogniser.recognise([as_chunk(samples)])
+    assert [recogniser.bundle.manifest.labels[each] for each in verdicts.nearest[:3]] == ["LFM", "Rect", "Barker"]
+    assert verdicts.known.tolist() == [True, True, True, False]
+
+
+def test_bounds_round_nothing_are_never_a_clean_known_pulse():
+    samples = np.concatenate([np.zeros(2000), np.full(2000, np.nan), noise(2000)])
+    places = annotated_places(np.array([800, 2800, 4800, 5800]), np.array([300, 300, 300, 1]), 0, 6000, 1.0)
+    (verdicts,) = Recogniser(open_bundle("radar")).recognise(
+        [CutPulses(as_chunk(samples).values, COMPLEX_FLOAT, places)]
+    )
+    assert not verdicts.known[:3].any()
+    assert (verdicts.pulses["flags"] & Flag.OUT_OF_RANGE).all()
