@@ -12,10 +12,10 @@ T = TypeVar("T")
 
 
 def read_document(path: Path, kind: type[T], what: str, *, toml: bool = False) -> T:
-    """Read a JSON or TOML file as `kind`. `what` names it in the error."""
+    """Read a JSON or TOML file as `kind`. `what` names it in the error. 100.0 and "100" both mean 100."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return (msgspec.toml.decode if toml else msgspec.json.decode)(text, type=kind)
+        return (msgspec.toml.decode if toml else msgspec.json.decode)(text, type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a valid {what}: {error}") from None
 

@@ -32,7 +32,7 @@ def demo(
 
     from edgeosr.bundle.file import DEFAULT_BUNDLE, open_bundle
     from edgeosr.cli.display import console, table
-    from edgeosr.cli.evaluate import show_evaluation
+    from edgeosr.cli.evaluate import show_classes
     from edgeosr.dsp.formats import sample_format
     from edgeosr.evaluation.measures import evaluate
     from edgeosr.runtime.rehearsal import Rehearsal
@@ -58,5 +58,6 @@ def demo(
                 drawn = time.monotonic()
     labels = bundle.manifest.labels
     console.print()
-    show_evaluation(evaluate(rehearsal.outcomes(labels), bundle.id, len(labels)))
+    show_classes(evaluate(rehearsal.outcomes(labels), bundle.id, len(labels)))
     console.print(f"The model was never trained on {' or '.join(recipe.unknown)}, so it should reject them.")
+    console.print("The emitters do not take turns: pulses that collide on nearby carriers are reported as one.")

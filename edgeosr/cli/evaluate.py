@@ -37,12 +37,9 @@ def _row(name: str, each: "Measures") -> tuple[object, ...]:
     return name, f"{pulses:,}", *map(_percent, shares), None if each.auroc is None else f"{each.auroc:.3f}"
 
 
-def show_evaluation(result: "Evaluation") -> None:
+def show_classes(result: "Evaluation") -> None:
     from edgeosr.cli.display import console, table
 
-    for heading, groups in (("SNR, dB", result.by_snr_db), ("E/N0, dB", result.by_en0_db)):
-        if len(groups) > 1:
-            console.print(table(result.bundle, (heading, *_HEADERS), (_row(*group) for group in groups.items())))
     rows = [*(_row(*group) for group in result.by_class.items()), _row("All", result.overall)]
     console.print(table(result.bundle, ("Class", *_HEADERS), rows))
     console.print(f"Reports where there was no pulse: {result.false_pulses:,}")
@@ -63,7 +60,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled pulses. Labels that it lacks count as unknown."""
     from edgeosr.bundle.file import is_bundle, open_bundle
-    from edgeosr.cli.display import print_json
+    from edgeosr.cli.display import console, print_json, table
     from edgeosr.evaluation import measures
     from edgeosr.evaluation.data import try_data
     from edgeosr.evaluation.outcomes import combine
@@ -80,4 +77,10 @@ def evaluate(
     recogniser = Recogniser(bundle, Thresholds(false_reject=false_reject))
     outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed))
     result = measures.evaluate(outcomes, bundle.id, len(bundle.manifest.labels))
-    print_json(result) if as_json else show_evaluation(result)
+    if as_json:
+        print_json(result)
+        return
+    for heading, groups in (("SNR, dB", result.by_snr_db), ("E/N0, dB", result.by_en0_db)):
+        if len(groups) > 1:
+            console.print(table(result.bundle, (heading, *_HEADERS), (_row(*group) for group in groups.items())))
+    show_classes(result)

@@ -178,7 +178,7 @@ def _are_two_pulses(ours: np.ndarray, theirs: np.ndarray, deviation: float) -> b
     our_peak = their_peak = 0.0
     for frame in range(len(ours)):
         our_peak, their_peak = max(our_peak, ours[frame]), max(their_peak, theirs[frame])
-    count = sum_a = sum_b = sum_ab = sum_aa = sum_bb = differing = 0.0
+    count = sum_a = sum_b = sum_ab = sum_aa = sum_bb = differing = together = 0.0
     for frame in range(1, len(ours) - 1):
         a, b = ours[frame] / our_peak, theirs[frame] / their_peak
         if a + b > 0.25:
@@ -186,14 +186,18 @@ def _are_two_pulses(ours: np.ndarray, theirs: np.ndarray, deviation: float) -> b
             sum_a, sum_b = sum_a + a, sum_b + b
             sum_ab, sum_aa, sum_bb = sum_ab + a * b, sum_aa + a * a, sum_bb + b * b
             differing += min(a, b) < 0.05 * max(a, b)
+            together += min(a, b) > 0.65
+    weaker = min(our_peak, their_peak) / max(our_peak, their_peak)
+    distinct = min(our_peak, their_peak) > 8 * deviation
+    if distinct and weaker > 1 / 6 and together >= 2 and differing >= 2:
+        return True  # Each is at full strength both alone and with the other, however briefly they overlap.
     if count < 2 or sum_ab * count < 0.5 * sum_a * sum_b:
         return False  # Never on together: hops.
     spread = (sum_aa * count - sum_a**2) * (sum_bb * count - sum_b**2)
     if count > 8 and sum_ab * count - sum_a * sum_b < -0.75 * math.sqrt(max(spread, 0.0)):
         return False  # One rises as the other falls: hops shorter than a frame.
     # A harmonic or an image is weak and is keyed with its parent.
-    weaker = min(our_peak, their_peak) / max(our_peak, their_peak)
-    if min(our_peak, their_peak) < 8 * deviation:
+    if not distinct:
         return min(sum_a * our_peak, sum_b * their_peak) > max(sum_a * our_peak, sum_b * their_peak) / 6
     return weaker > 1 / 6 or (weaker > 1 / 50 and differing >= max(2, 0.15 * count))
 

@@ -10,6 +10,7 @@ import numpy as np
 from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.formats import SampleFormat
 from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
+from edgeosr.errors import InputError
 from edgeosr.recordings.sigmf import Annotation
 from edgeosr.recordings.writer import write_sigmf
 from edgeosr.signals.receiver import Receiver
@@ -29,6 +30,13 @@ class Simulation:
     seed: int
     samples: int | None = None
     pulses: int | None = None
+
+    def __post_init__(self) -> None:
+        lowest = min((each.carrier for each in self.recipe.emitters), default=self.recipe.pulse.carrier[0])
+        if not self.format.is_complex and lowest <= 0:
+            raise InputError(
+                f"{self.format.name} is real, and would mirror the recipe's carriers; make them all above 0"
+            )
 
     def chunks(self) -> Iterator[tuple[Chunk, list[Placed]]]:
         position = 0

@@ -96,7 +96,8 @@ class Run:
 
     def corpus(self) -> Corpus:
         corpus = self.plan.data.open()
-        if corpus.digest != self.plan.digest:
+        # A recipe is kept whole in the run, so only recordings can have changed.
+        if self.plan.data.recordings and corpus.digest != self.plan.digest:
             raise InputError(f"the data has changed since {self.folder} was trained; restore it, or train again")
         return corpus
 

@@ -139,6 +139,7 @@ def test_a_label_stays_text_in_a_table():
         ("thresholds set --false-reject 5", "0.05"),
         ("thresholds set --false-reject 0.05 --label Sonar", "no class 'Sonar'"),
         ("evaluate radar nothing", "does not exist"),
+        ("simulate radar --format ri16_le --out x", "mirror"),
         ("simulate sonar --out x", "no recipe"),
     ],
 )

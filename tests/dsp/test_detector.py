@@ -55,7 +55,7 @@ def test_spikes_are_no_pulses():
     assert not len(cut(samples)[0])
 
 
-@pytest.mark.parametrize(("delay", "count", "snr_db"), [(0, 1000, 15), (300, 1000, 15), (200, 500, 6)])
+@pytest.mark.parametrize(("delay", "count", "snr_db"), [(0, 1000, 15), (300, 1000, 15), (780, 1000, 15), (200, 500, 6)])
 def test_two_pulses_at_once_on_different_carriers_are_two(delay, count, snr_db):
     samples = with_pulses(noise(40_000), (20_000, chirp(1000, 0.2, 15)), (20_000 + delay, chirp(count, -0.15, snr_db)))
     pulses = cut(samples)[0]

@@ -58,6 +58,12 @@ def test_a_file_that_is_cut_short_keeps_what_is_whole_and_says_so(caplog):
     assert "1 of 2 annotations" in caplog.text
 
 
+def test_whole_numbers_may_be_written_as_floats():
+    assert open_recording(Path(save_sigmf("matlab", noise(1000), [(100.0, 3e2, "a")]))).pulses["count"].tolist() == [
+        300
+    ]
+
+
 def test_a_rate_or_a_format_is_never_guessed():
     Path("bare.iq").write_bytes(bytes(64))
     with pytest.raises(InputError, match="--format"):
