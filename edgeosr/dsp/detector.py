@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeosr.dsp import outline, page_tests
+from edgeosr.dsp.carriers import clear_width
 from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
 from edgeosr.dsp.compiled import Row, compiled, compiled_in_place, variable
 from edgeosr.dsp.cuts import MARGIN, Flag, make_cuts
@@ -28,6 +29,7 @@ _PROGRESS = np.dtype([(name, "i8") for name in ("origin", "whitened", "tested", 
 _TRUNCATED, _OVERLAPPED = int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
 _STEADY_FRAMES = 8
 _ONSET_FRAMES = 3
+_SHORTEST_TRIMMED = 4
 
 
 class _Limits(NamedTuple):
@@ -90,11 +92,11 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: Row)
     side, side_width = variable(0), variable(BANDS)
     while True:
         low, width, nats = outline.likeliest_band(history, first, last, side, side_width)
-        low, width = outline.with_skirts(low, width, side, side_width)
         start, end, peak, distinct = outline.strongest_run(history, first, last, low, width, limits.gap, limits.min_snr)
-        if end - start < last - first:
+        # Trimmed once only: a narrower band would trim a sweep again, and so on until one frame is left.
+        if end - start < last - first and last - first >= _SHORTEST_TRIMMED:
             first, last = start, end
-            continue
+            low, width, nats = outline.likeliest_band(history, first, last, side, side_width)
         narrower, narrower_width = outline.own_side(history, first, last, side, side_width)
         if narrower_width == side_width:
             break
@@ -103,26 +105,6 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: Row)
     box["side"], box["side_width"], box["distinct"] = side, side_width, distinct
     box["flags"] = _OVERLAPPED if side_width < BANDS else 0
     return peak, nats
-
-
-@compiled
-def _clear_width(power: np.ndarray, box: Row, peak: float) -> int:
-    """How wide a band round the pulse holds neither another pulse nor a carrier strong enough to matter."""
-    low, width, side_width = box["low"], box["width"], box["side_width"]
-    room = BANDS
-    if side_width < BANDS:
-        room = min((low - box["side"]) % BANDS, (box["side"] + side_width - low - width) % BANDS)
-    own = mean = 0.0
-    for k in range(BANDS):
-        mean += power[k] / BANDS
-        own += power[(low + k) % BANDS] / width if k < width else 0.0
-    # `peak` is in units of the floor's mean. DC is left out, since measurement takes it off.
-    strong = max(10 * own, peak * own / mean / 50)
-    for step in range(min(room, (BANDS - width) // 2 + 1)):
-        for k in ((low - 1 - step) % BANDS, (low + width + step) % BANDS):
-            if k and power[k] > max(strong, power[k - 1], power[(k + 1) % BANDS]):
-                room = min(room, step // 2)
-    return min(width + 2 * room, BANDS)
 
 
 @compiled
@@ -159,7 +141,9 @@ def _take_pulse(
         return False
     if nats < page_tests.SUSPECT or _is_hidden(shadows, box, peak, limits.gap):
         return False
-    box["clear_width"] = _clear_width(floor[POWER:FRAMES], box, peak)
+    low, width, side, side_width = box["low"], box["width"], box["side"], box["side_width"]
+    room = BANDS if side_width == BANDS else min((low - side) % BANDS, (side + side_width - low - width) % BANDS)
+    box["clear_width"] = clear_width(floor[POWER:FRAMES], low, width, room, peak)
     shadow = shadows[progress["shadows"] % len(shadows)]
     shadow["first"], shadow["last"], shadow["peak"] = box["first"], box["last"], peak
     shadow["shared"] = box["side_width"] < BANDS

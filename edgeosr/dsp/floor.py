@@ -12,7 +12,7 @@ _SHAPE_FRAMES = 4096
 _LEVEL_FRAMES = 32
 _RECENT_FRAMES = 16
 # What `quiet_level` gives for one frame of unit noise.
-_QUIET_LEVEL_OF_NOISE = 0.768
+QUIET_LEVEL_OF_NOISE = 0.768
 # Noise alone seldom takes a frame's level outside this range.
 _USUAL_LEVELS = (0.5, 1.75)
 _STEP_FRAMES = 4
@@ -86,7 +86,7 @@ def whiten(floor: np.ndarray, powers: np.ndarray, idle: bool, ratios: np.ndarray
         floor[_RATIO + k] = ratio
         total += floor[POWER + k]
         filled += min(ratio, np.float32(2))
-    level = quiet_level(floor[_RATIO:], floor[_GROUPS:]) / _QUIET_LEVEL_OF_NOISE
+    level = quiet_level(floor[_RATIO:], floor[_GROUPS:]) / QUIET_LEVEL_OF_NOISE
     if 0 < 3 * level < filled / BANDS:
         level = 1.0  # Only some bands have fallen: a carrier has stopped, and the gain is as it was.
     divisor = change = 1.0

@@ -38,6 +38,7 @@ PULSE_PLACE = np.dtype(
         *((name, "i8") for name in ("first", "start", "count", "last", "sample", "time_ns")),
         *((name, "f8") for name in ("rate", "frequency", "noise")),
         ("exact", "?"),
+        ("overlapped", "?"),
     ]
 )
 
@@ -60,6 +61,7 @@ def annotated_places(starts: np.ndarray, counts: np.ndarray, first: int, last: i
     previous_ends = np.maximum.accumulate(np.append(first, ends[:-1]))
     places["first"] = np.clip(previous_ends, starts - MARGIN, starts)
     places["last"] = np.clip(np.append(starts[1:], last), ends, np.minimum(ends + MARGIN, np.maximum(ends, last)))
+    places["overlapped"] = (previous_ends > starts) | (np.append(starts[1:], ends[-1]) < ends)
     places["time_ns"], places["rate"], places["noise"], places["exact"] = NO_TIME, rate, np.nan, True
     return places
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
+from edgeosr.dsp.carriers import narrow_to_pulse
+from edgeosr.dsp.channeliser import Channeliser
 from edgeosr.dsp.compiled import Row, compiled
 from edgeosr.dsp.cuts import MARGIN, MEASUREMENT, Flag
 from edgeosr.dsp.edges import find_edges
@@ -168,9 +170,26 @@ def _spectra(
 
 
 def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
-    """One measurement per cut. `keyed` says that a pulse may have silences in it."""
+    """One measurement per cut. `keyed` says that a pulse may have silences in it.
+
+    A cut with no band of its own is given one if its margins show another signal going on through it.
+    """
+    measurements, in_margins = _measure(samples, cuts, keyed)
+    other = in_margins - measurements["noise"]
+    crowded = (cuts["band_width"] == 1) & (other > 2 * measurements["noise"]) & (other > measurements["power"] / 50)
+    if crowded.any():
+        channeliser = Channeliser()
+        for row in np.flatnonzero(crowded):
+            narrow_to_pulse(samples, cuts[row], channeliser)
+        measurements[crowded] = _measure(samples, cuts[crowded], keyed)[0]
+    return measurements
+
+
+def _measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The measurements, and the power in the margins."""
     measurements = np.zeros(len(cuts), MEASUREMENT)
     _read_margins(samples, cuts, measurements)
+    in_margins = measurements["noise"].copy()
     starts = np.maximum(cuts["start"] - cuts["slack"], cuts["first"])
     ends = np.minimum(cuts["start"] + cuts["count"] + cuts["slack"], cuts["last"])
     measurements["start"], measurements["count"] = starts, ends - starts
@@ -183,4 +202,4 @@ def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
         measurements["start"] - cuts["first"], cuts["last"] - measurements["start"] - measurements["count"]
     )
     measurements["flags"] |= cuts["flags"] | np.where((cuts["slack"] > 0) & (room < _TAPER), _TRUNCATED, 0)
-    return measurements
+    return measurements, in_margins

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeosr.dsp.channeliser import BANDS
 from edgeosr.dsp.compiled import compiled
-from edgeosr.dsp.floor import GROUP, quiet_level
+from edgeosr.dsp.floor import GROUP, QUIET_LEVEL_OF_NOISE, quiet_level
 
 # A pulse this many deviations above the noise in one frame can be followed frame by frame.
 DISTINCT = 25.0
@@ -46,7 +46,9 @@ def mean_spectrum(history: History, first: int, last: int, weighted: bool) -> np
 def likeliest_band(history: History, first: int, last: int, within: int, span: int) -> tuple[int, int, float]:
     """The band, inside the given one, that stands out most from the rest of the spectrum; and by how many nats."""
     spectrum = mean_spectrum(history, first, last, False)
-    background = 1 + max(0.0, quiet_level(spectrum, np.empty(BANDS // GROUP, np.float32)))
+    # The quieter half of noise lies under its mean, and the further the fewer frames are averaged.
+    shortfall = (1 - QUIET_LEVEL_OF_NOISE) / math.sqrt(last - first + 1)
+    background = max(1.0, (1 + quiet_level(spectrum, np.empty(BANDS // GROUP, np.float32))) / (1 - shortfall))
     totals = np.zeros(2 * BANDS + 1)
     for k in range(2 * BANDS):
         totals[k + 1] = totals[k] + (1 + spectrum[(within + k) & _BIN]) / background
@@ -60,11 +62,14 @@ def likeliest_band(history: History, first: int, last: int, within: int, span: i
         nats = width * (last - first + 1) * (ratio - 1 - math.log(ratio))
         if nats > best:
             best_low, best_width, best = (within + low) & _BIN, width, nats
-    return best_low, best_width, best
+    best_low, best_width = _with_skirts(best_low, best_width, within, span)
+    # Where the whole band has risen, that alone may have raised the alarm, so the contrast must be plainer.
+    risen = background > 1.1 and last - first >= 8
+    return best_low, best_width, best / 2 if risen else best
 
 
 @compiled
-def with_skirts(low: int, width: int, within: int, span: int) -> tuple[int, int]:
+def _with_skirts(low: int, width: int, within: int, span: int) -> tuple[int, int]:
     """A band widened inside another. The likeliest band leaves out the weak ends, which carry a sweep's edges."""
     skirt = width // 8 + 1
     if span == BANDS:

@@ -118,7 +118,7 @@ def extent(bank: np.ndarray, best: int, gap: int) -> tuple[int, int, int]:
     peak, age, since_peak = bank[PEAK:], bank[AGE:], bank[_SINCE_PEAK:]
     oldest = first = age[best] - 1
     last = since_peak[best]
-    least_rate = peak[best] / (first - last + 1) / 3
+    least_rate = peak[best] / (first - last + 1) / 5
     grown = True
     while grown:
         grown = False
@@ -127,7 +127,7 @@ def extent(bank: np.ndarray, best: int, gap: int) -> tuple[int, int, int]:
                 continue
             start, end = age[test] - 1, since_peak[test]
             oldest = max(oldest, start)
-            alike = test // ROW >= best // ROW and peak[test] / (start - end + 1) > least_rate
+            alike = test // ROW >= best // ROW - 1 and peak[test] / (start - end + 1) > least_rate
             if alike and end <= first + gap + 2 and start >= last - gap - 2 and (start > first or end < last):
                 first, last, grown = max(first, start), min(last, end), True
     return int(first), int(last), int(oldest)

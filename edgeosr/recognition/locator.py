@@ -139,5 +139,7 @@ class Locator:
         cuts["first"], cuts["last"] = places["first"] // decimation, -(-places["last"] // decimation)
         cuts["slack"] = np.where(places["exact"], 0, FRAME // 2)
         cuts["noise"] = places["noise"] * decimation
-        cuts["flags"] = np.where(counts > longest, Flag.TRUNCATED, 0)
+        cuts["flags"] = np.where(counts > longest, Flag.TRUNCATED, 0) | np.where(
+            places["overlapped"], Flag.OVERLAPPED, 0
+        )
         return Located(held, cuts, places["sample"], places["time_ns"], places["frequency"], decimation)

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeosr.dsp.formats import SampleFormat
 from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, annotated_places, later
+from edgeosr.dsp.settings import MAX_PULSE_SAMPLES
 from edgeosr.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -95,7 +96,9 @@ class Recording:
         rate = self.required_rate()
         if not len(self.pulses):
             return
-        places = annotated_places(self.pulses["start"], self.pulses["count"], 0, self.sample_count, rate)
+        # An annotation may span a whole file. Any model truncates a pulse well before this.
+        counts = np.minimum(self.pulses["count"], 2 * MAX_PULSE_SAMPLES + 2)
+        places = annotated_places(self.pulses["start"], counts, 0, self.sample_count, rate)
         starts, frequencies, times = (np.array(column) for column in zip(*self.captures, strict=True))
         capture = np.searchsorted(starts, places["start"], side="right") - 1
         places["frequency"] = np.nan_to_num(frequencies.astype(float))[capture]

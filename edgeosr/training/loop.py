@@ -88,6 +88,7 @@ def train(
             run.save(model, optimiser, progress)
             saved = time.monotonic()
     run.save(model, optimiser, progress)
+    run.mark_newest()
     return progress
 
 

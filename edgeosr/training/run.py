@@ -111,6 +111,8 @@ class Run:
             tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
         metadata = {"progress": msgspec.json.encode(progress).decode()}
         write_atomically(self.folder / CHECKPOINT, safetensors.torch.save(tensors, metadata))
+
+    def mark_newest(self) -> None:
         write_atomically(_newest_pointer(), bytes(self.folder.resolve()))
 
     def load(self, model: CompactModel | None = None, optimiser: torch.optim.Optimizer | None = None) -> Progress:

@@ -79,7 +79,7 @@ class SampleFramer:
                 stamp = _STREAM.pack(item.sample + offset, time_ns, item.rate, item.frequency, code, 0)
                 yield self._seal(Kind.SAMPLES, stamp + data[offset * size : (offset + step) * size])
             return
-        for first, start, count, last, sample, time_ns, rate, frequency, noise, exact in item.places.tolist():
+        for first, start, count, last, sample, time_ns, rate, frequency, noise, exact, _ in item.places.tolist():
             stamp = _STREAM.pack(sample, time_ns, rate, frequency, code, _EXACT * exact)
             for at in range(first, last, step):
                 part = _PULSE.pack(start - first, count, last - first, at - first, 0 if math.isnan(noise) else noise)

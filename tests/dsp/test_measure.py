@@ -5,7 +5,7 @@ from helpers import NOISE, as_chunk, chirp, cut, noise, with_pulses
 from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.formats import COMPLEX_FLOAT, sample_format
 from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
-from edgeosr.dsp.settings import Detection, KeyingView
+from edgeosr.dsp.settings import Detection, KeyingView, PulseView
 
 
 def given(samples, start, count, **options):
@@ -41,6 +41,21 @@ def test_a_tile_is_the_pulse_itself_whatever_its_gain_tuning_and_rate(count, car
     ideal = np.exp(1j * np.pi * 30 * ((np.arange(128) + 0.5) / 128 - 0.5) ** 2)
     assert likeness(tile, [ideal.real, ideal.imag]) > 0.98
     assert np.mean(tile[0] ** 2 + tile[1] ** 2) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("carrier_db", [8, 20, 30])
+def test_a_steady_carrier_is_not_taken_for_a_pulse_with_given_bounds(carrier_db):
+    samples = with_pulses(noise(1300) + chirp(1300, -0.17, carrier_db, sweep=0), (500, chirp(300, 0.2, 12)))
+    (pulse,), (tile,) = given(samples, 500, 300, view=PulseView(384))
+    assert pulse["frequency_hz"] == pytest.approx(0.2, abs=0.005)
+    assert pulse["snr_db"] == pytest.approx(12, abs=1)
+    assert likeness(tile, given(chirp(300, 0.2, 12), 0, 300, view=PulseView(384))[1][0]) > 0.9
+
+
+def test_given_bounds_that_overlap_or_run_too_long_are_flagged():
+    places = annotated_places(np.array([0, 1000, 1200, 5000]), np.array([1000, 300, 300, 70_000]), 0, 80_000, 1.0)
+    pulses = cut([CutPulses(as_chunk(noise(80_000)).values, COMPLEX_FLOAT, places)])[0]
+    assert pulses["flags"].tolist() == [0, Flag.OVERLAPPED, Flag.OVERLAPPED, Flag.TRUNCATED]
 
 
 def test_what_lies_outside_a_tile_is_filtered_and_not_folded_in():

@@ -161,7 +161,7 @@ class Frames:
         first, noise = self._held, part.noise if 0 < part.noise < math.inf else math.nan
         self._held += part.total
         self._parts.append(bytes(self._fragments))
-        self._places.append((first, first + part.lead, part.length, self._held, *stamp[:4], noise, stamp.exact))
+        self._places.append((first, first + part.lead, part.length, self._held, *stamp[:4], noise, stamp.exact, False))
 
     def _gather(self) -> None:
         if head := self._head:
