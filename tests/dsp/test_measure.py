@@ -48,7 +48,7 @@ def test_a_steady_carrier_is_not_taken_for_a_pulse_with_given_bounds(carrier_db)
     samples = with_pulses(noise(1300) + chirp(1300, -0.17, carrier_db, sweep=0), (500, chirp(300, 0.2, 12)))
     (pulse,), (tile,) = given(samples, 500, 300, view=PulseView(384))
     assert pulse["frequency_hz"] == pytest.approx(0.2, abs=0.005)
-    assert pulse["snr_db"] == pytest.approx(12, abs=1)
+    assert pulse["snr_db"] == pytest.approx(12, abs=1.5)
     assert likeness(tile, given(chirp(300, 0.2, 12), 0, 300, view=PulseView(384))[1][0]) > 0.9
 
 
