@@ -3,7 +3,7 @@
     python tools/ism_splits.py DATA WORK
 
 DATA holds train/ and test/, each with one annotated SigMF recording per class. Results are saved in WORK as
-each split ends, and splits that are done are not run again.
+each split ends. A split that is done is not run again, nor is a training that is done.
 """
 
 import argparse
@@ -85,10 +85,11 @@ def run_split(split: int, data: Path, work: Path, minutes: float) -> dict:
     truth = truth_of(recordings)
     excluded = sorted(np.random.default_rng(split).choice(sorted(set(truth.labels)), EXCLUDED, replace=False).tolist())
     run, bundle = work / f"split-{split}", work / f"split-{split}.eosr"
-    started = time.monotonic()
-    options = [f"--out={run}", f"--minutes={minutes}", *(f"--exclude={label}" for label in excluded)]
-    subprocess.run([*EDGEOSR, "train", str(data / "train"), *options], check=True, stdout=subprocess.DEVNULL)
-    training_s = time.monotonic() - started
+    timing, started = run.with_suffix(".seconds"), time.monotonic()
+    if not timing.exists():
+        options = [f"--out={run}", f"--minutes={minutes}", *(f"--exclude={label}" for label in excluded)]
+        subprocess.run([*EDGEOSR, "train", str(data / "train"), *options], check=True, stdout=subprocess.DEVNULL)
+        timing.write_text(str(time.monotonic() - started))
     export = [*EDGEOSR, "export", str(run), "--target=jetson-orin", f"--out={bundle}"]
     subprocess.run(export, check=True, stdout=subprocess.DEVNULL)
     classes = open_bundle(str(bundle)).manifest.labels
@@ -98,7 +99,7 @@ def run_split(split: int, data: Path, work: Path, minutes: float) -> dict:
     named = once & rows["known"] & (rows["nearest"] == rows["truth"])
     return {
         "excluded": excluded,
-        "training_s": training_s,
+        "training_s": float(timing.read_text()),
         "found_once": once.mean(),
         "named_rightly": named[known].mean(),
         "called_unknown": (once & ~rows["known"])[~known].mean(),

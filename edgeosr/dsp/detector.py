@@ -260,7 +260,7 @@ class Detector:
         counts = (boxes["last"] - boxes["first"] + 1) * FRAME
         cuts = make_cuts((boxes["first"] - self._progress["origin"]) * FRAME + FRAME_DELAY, counts, self._rate)
         if len(cuts):
-            cuts["slack"] = FRAME + np.where(boxes["distinct"], 0, np.minimum(counts // 4, 2 * MARGIN))
+            cuts["slack"] = FRAME + np.where(boxes["distinct"], 0, np.minimum(counts // 4, MARGIN - FRAME))
             cuts["band_centre"] = (boxes["low"] + (boxes["width"] - 1) / 2) / BANDS
             cuts["clear_width"] = boxes["clear_width"] / BANDS
             cuts["band_width"] = boxes["width"] / BANDS

@@ -5,9 +5,44 @@ import math
 import numpy as np
 
 from edgeosr.dsp.compiled import compiled_in_place, variable
+from edgeosr.dsp.ring import Samples, unpack
 
 # In a keyed burst, the first and last marks must last about this many samples.
 _SHORTEST_MARK = 12
+# This close to the rough bounds, anything loud is the pulse itself.
+ROUGHNESS = 64
+
+
+@compiled_in_place
+def _block_power(samples: Samples, start: int, values: np.ndarray) -> float:
+    unpack(samples, start, values)
+    total = 0.0
+    for value in values:
+        total += float(value) ** 2
+    return total
+
+
+@compiled_in_place
+def search_bounds(samples: Samples, cuts: np.ndarray, values: np.ndarray, measurements: np.ndarray) -> None:
+    """Set where each pulse's edges will be sought: within its slack, but short of any far stronger neighbour.
+
+    Filtering would smear such a neighbour over the pulse. `values` has room for ROUGHNESS samples.
+    """
+    for row in range(len(cuts)):
+        cut = cuts[row]
+        start, end = cut["start"], cut["start"] + cut["count"]
+        first, last = max(start - cut["slack"], cut["first"]), min(end + cut["slack"], cut["last"])
+        if cut["slack"] > ROUGHNESS:
+            loud = 2 * (_block_power(samples, start, values) + _block_power(samples, end - ROUGHNESS, values))
+            for at in range(start - 2 * ROUGHNESS, first - ROUGHNESS, -ROUGHNESS):
+                if _block_power(samples, max(at, first), values) > loud:
+                    first = at + ROUGHNESS
+                    break
+            for at in range(end + ROUGHNESS, last, ROUGHNESS):
+                if _block_power(samples, min(at, last - ROUGHNESS), values) > loud:
+                    last = at
+                    break
+        measurements[row]["start"], measurements[row]["count"] = first, last - first
 
 
 @compiled_in_place
@@ -58,10 +93,19 @@ def find_edges(envelope: np.ndarray, start: int, end: int, noise: float, keyed: 
         first = _first_mark(envelope, variable(0), variable(1), threshold, needed)
         last = _first_mark(envelope, len(envelope) - 1, variable(-1), threshold, needed) + 1
         return (first, last) if last > first else (start, end)
+    # Past the rough bounds, something far louder than this pulse is its neighbour, and ends the search.
+    loud = 2 * level + 2.5 * quiet
+    low, high = max(start, 0), min(end, len(envelope))
+    while low > 0 and envelope[low - 1] < loud:
+        low -= 1
+    while high < len(envelope) and envelope[high] < loud:
+        high += 1
+    low = low + (start - low) // 2 if low > 0 and start - low > ROUGHNESS else 0
+    high = high - (high - end) // 2 if high < len(envelope) and high - end > ROUGHNESS else len(envelope)
     for _ in range(3):
-        first, last = _heaviest_run(envelope, (level + quiet) / 2)
+        first, last = _heaviest_run(envelope[low:high], (level + quiet) / 2)
         if last - first < 4:
             break
-        start, end = first, last
+        start, end = low + first, low + last
         level = _mean_above(envelope[start:end], 0.0)
     return start, end

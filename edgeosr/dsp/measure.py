@@ -10,7 +10,7 @@ from edgeosr.dsp.carriers import narrow_to_pulse
 from edgeosr.dsp.channeliser import Channeliser
 from edgeosr.dsp.compiled import Row, compiled
 from edgeosr.dsp.cuts import MARGIN, MEASUREMENT, Flag
-from edgeosr.dsp.edges import find_edges
+from edgeosr.dsp.edges import ROUGHNESS, find_edges, search_bounds
 from edgeosr.dsp.floor import SILENCE
 from edgeosr.dsp.ring import Samples, unpack
 from edgeosr.dsp.spectrum import describe, spectral_noise
@@ -190,9 +190,7 @@ def _measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> tuple[np.ndarra
     measurements = np.zeros(len(cuts), MEASUREMENT)
     _read_margins(samples, cuts, measurements)
     in_margins = measurements["noise"].copy()
-    starts = np.maximum(cuts["start"] - cuts["slack"], cuts["first"])
-    ends = np.minimum(cuts["start"] + cuts["count"] + cuts["slack"], cuts["last"])
-    measurements["start"], measurements["count"] = starts, ends - starts
+    search_bounds(samples, cuts, np.empty(2 * ROUGHNESS, np.float32), measurements)
     for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), np.full(len(cuts), _TAPER)):
         noise = _keep_band(spectra, cuts, measurements, rows)
         _set_edges(np.abs(scipy.fft.ifft(spectra, overwrite_x=True)), noise, cuts, measurements, rows, keyed)

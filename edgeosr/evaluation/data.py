@@ -25,4 +25,4 @@ def try_data(
     rng = np.random.default_rng([seed, _TEST_STREAM])
     for recipe in recipes:
         drawn = itertools.islice(random_pulses(recipe, rng), pulses)
-        yield from try_scenes(recogniser, scenes(recipe, drawn, rng), detect)
+        yield from try_scenes(recogniser, scenes(recipe, drawn, rng, spaced=detect), detect)

@@ -17,6 +17,7 @@ BLOCK_SAMPLES = 1 << 16
 SCENE_SAMPLES = 1 << 17
 # The least noise between randomly drawn pulses, so that each has clean margins.
 QUIET_SAMPLES = 600
+_SPACED_SAMPLES = 8000
 
 
 class Placed(NamedTuple):
@@ -95,13 +96,18 @@ def stream(
         position = end
 
 
-def scenes(recipe: Recipe, pulses: Iterator[Pulse], rng: Rng) -> Iterator[Scene]:
-    """The pulses packed closely into short scenes, each heard by a receiver of its own."""
+def scenes(recipe: Recipe, pulses: Iterator[Pulse], rng: Rng, spaced: bool = False) -> Iterator[Scene]:
+    """The pulses in short scenes, each heard by a receiver of its own.
+
+    They are packed closely, which is quick. To judge the detector they must be `spaced`, because pulses too
+    weak to be found would otherwise raise its floor.
+    """
+    interval = _SPACED_SAMPLES if spaced else 0
     while True:
         placed = []
-        for each in _one_after_another(pulses, 0, rng):
+        for each in _one_after_another(pulses, interval, rng):
             placed.append(each)
-            if each.end > SCENE_SAMPLES:
+            if each.end > max(SCENE_SAMPLES, 64 * interval):
                 break
         if not placed:
             return

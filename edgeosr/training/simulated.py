@@ -56,4 +56,4 @@ class SimulatedCorpus:
 
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
         pulses = itertools.islice(self._known(rng), per_class * len(self.labels))
-        return ((scene, 1.0) for scene in scenes(self.recipe, pulses, rng))
+        return ((scene, 1.0) for scene in scenes(self.recipe, pulses, rng, spaced=True))

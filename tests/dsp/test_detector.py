@@ -49,6 +49,14 @@ def test_a_carrier_and_a_dc_spur_are_no_pulses_and_hide_none(strength_db):
     assert pulses["frequency_hz"][0] == pytest.approx(-0.2, abs=0.005)
 
 
+@pytest.mark.parametrize("strong_start", [29_500, 34_300])
+def test_a_weak_pulse_keeps_its_edges_beside_a_strong_one(strong_start):
+    samples = with_pulses(noise(60_000), (30_000, tone(4000, 0.1, -8)))
+    weak, strong = np.sort(cut(with_pulses(samples, (strong_start, chirp(200, 0.12, 35))))[0], order="snr_db")
+    assert (weak["sample"], weak["samples"]) == pytest.approx((30_000, 4000), abs=200)
+    assert (strong["sample"], strong["samples"]) == pytest.approx((strong_start, 200), abs=4)
+
+
 def test_spikes_are_no_pulses():
     samples = noise(200_000)
     samples[20_000::9_001] += 100 * NOISE
