@@ -123,7 +123,10 @@ def main() -> None:
             saved.write_text(json.dumps(run_split(split, arguments.data, arguments.work, arguments.minutes)))
         results.append(json.loads(saved.read_text()))
         print(split, results[-1], flush=True)
-    print("mean", {key: round(np.mean([each[key] for each in results]), 4) for key in results[0] if key != "excluded"})
+    print(
+        "mean",
+        {key: round(float(np.mean([each[key] for each in results])), 4) for key in results[0] if key != "excluded"},
+    )
 
 
 if __name__ == "__main__":
