@@ -114,12 +114,11 @@ class Daemon:
 
     def _locate(self) -> None:
         locator = self._recogniser.cutter.locator
-        while True:
-            item = self._intake.queue.get()
-            for located in locator.flush() if item is None or isinstance(item, str) else locator.locate(item):
+        while (item := self._intake.queue.get()) is not None:
+            for located in locator.flush() if isinstance(item, str) else locator.locate(item):
                 self._located.put(located)
-            if item is None:
-                break
+        for located in locator.flush():
+            self._located.put(located)
         self._located.close()
 
     def _prepare(self) -> None:

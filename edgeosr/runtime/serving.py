@@ -43,11 +43,8 @@ def serve(config: Config) -> None:
         if each.kind == address.kind == "file" and Path(each.place).resolve() == Path(address.place).resolve():
             raise InputError(f"{each.text} is both the input and an output; write the reports elsewhere")
     bundle = open_bundle(config.bundle)
-    state, counters, links = (
-        State(Path(config.state).expanduser() if config.state else None),
-        Counters(),
-        SerialLinks(),
-    )
+    state = State(Path(config.state).expanduser() if config.state else None)
+    counters, links = Counters(), SerialLinks()
     with ExitStack() as stack:
         stack.callback(links.close)
         source = open_source(address, stated, config.annotated, counters, links, stack)

@@ -1,10 +1,8 @@
 """What a daemon says about itself."""
 
-from typing import Literal
-
 from msgspec import Struct
 
-Clock = Literal["source", "host", "none"]
+from edgeosr.wire.records import Clock
 
 
 class OutputStatus(Struct, frozen=True):

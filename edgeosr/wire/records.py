@@ -12,6 +12,7 @@ from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.inputs import NO_TIME
 from edgeosr.wire.frames import BadFrame, Kind, seal, unseal
 
+Clock = Literal["source", "host", "none"]
 FLAG_NAMES = [tuple(str(flag.name).lower() for flag in Flag if bits & flag) for bits in range(1 << len(Flag))]
 _REPORT = struct.Struct("<IQQIqdffffffBBI")
 _JSON = msgspec.json.Encoder()
@@ -44,7 +45,7 @@ class Heartbeat(Struct, tag="heartbeat", tag_field="type"):
     boot: int
     seq: int
     time: str | None
-    clock: Literal["source", "host", "none"]
+    clock: Clock
     uptime_s: float
     noise_dbfs: float | None
     counters: dict[str, int]
