@@ -1,5 +1,13 @@
-"""The one error that users are meant to see."""
+"""The errors that users are meant to see."""
 
 
 class InputError(Exception):
     """Bad input or usage. The message is one line that names the cause and the fix."""
+
+
+class GpuFault(Exception):
+    """The GPU or its libraries failed. A fault outlives its call, so only a new process can recover."""
+
+
+class StaleEngine(GpuFault):
+    """An engine is missing or damaged, or is from another TensorRT or GPU. Building it again is the cure."""

@@ -1,6 +1,7 @@
 """Typed reading and atomic writing of small files."""
 
 import os
+from importlib import resources
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,6 +19,24 @@ def read_document(path: Path, kind: type[T], what: str, *, toml: bool = False) -
         return (msgspec.toml.decode if toml else msgspec.json.decode)(text, type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a valid {what}: {error}") from None
+
+
+def shipped_folder(name: str) -> Path:
+    """The build maps calibration/ and targets/ into the package; in a checkout they lie beside it."""
+    package = Path(str(resources.files("edgeosr")))
+    return package / name if (package / name).is_dir() else package.with_name(name)
+
+
+def shipped_documents(folder: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped_folder(folder).glob("*.toml"))}
+
+
+def read_named(name: str, folder: str, kind: type[T], what: str) -> T:
+    """A shipped TOML file by its name, or the user's own by its path."""
+    shipped = shipped_documents(folder)
+    if name not in shipped and not Path(name).is_file():
+        raise InputError(f"there is no {what} {name}; give a TOML file or one of {', '.join(shipped)}")
+    return read_document(shipped.get(name, Path(name)), kind, what, toml=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -1,8 +1,5 @@
 """The benchmark: each workload, small and large, through `edgeosr run`, beside what bounds it."""
 
-import os
-import platform
-import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -16,8 +13,8 @@ from edgeosr.benchmark.timing import time_command
 from edgeosr.benchmark.workloads import Workload
 from edgeosr.bundle.file import Bundle
 from edgeosr.dsp.views import Tiles
-from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.recognition.self_test import self_test
+from edgeosr.recognition.backends.onnx_network import OnnxNetwork
+from edgeosr.runtime.state import State
 
 _PULSES_PER_SECOND_OF_SIZE = 20_000
 _SMALL = 0.1
@@ -36,22 +33,16 @@ class Result(Struct, frozen=True):
     peak_mb: float
 
 
-def machine() -> str:
-    named = re.search(r"model name\s*:\s*(.+)", Path("/proc/cpuinfo").read_text())
-    return f"{named[1] if named else platform.machine()}, {len(os.sched_getaffinity(0))} cores"
-
-
 def network_alone(bundle: Bundle) -> float:
-    """Tiles per second through ONNX Runtime, with no front end. It also fills the code cache."""
-    recogniser = Recogniser(bundle)
-    self_test(recogniser)
+    """Tiles per second through ONNX Runtime in FP32, with no front end."""
+    network = OnnxNetwork(bundle.graphs["fp32"])
     values = np.random.default_rng(0).standard_normal((2048, *bundle.manifest.front_end.view.shape), np.float32)
     started = time.perf_counter()
-    recogniser.backend.network.infer(Tiles(values, np.ones(len(values), np.int64)))
+    network.infer(Tiles(values, np.ones(len(values), np.int64)))
     return len(values) / (time.perf_counter() - started)
 
 
-def _time(workload: Workload, bundle: str) -> Result:
+def _time(workload: Workload, options: list[str]) -> Result:
     started = time.perf_counter()
     with workload.path.open("rb", buffering=0) as file:
         while file.read(1 << 21):
@@ -59,16 +50,7 @@ def _time(workload: Workload, bundle: str) -> Result:
     read_s = time.perf_counter() - started
     folder = workload.path.parent
     reports = folder / "reports.jsonl"
-    arguments = [
-        "--bundle",
-        bundle,
-        "--input",
-        str(workload.path),
-        "--output",
-        str(reports),
-        "--state",
-        str(folder),
-    ]
+    arguments = [*options, "--input", str(workload.path), "--output", str(reports), "--state", str(folder)]
     seconds, peak_mb = time_command(["run", *arguments, *workload.options])
     with reports.open("rb") as lines:
         count = sum(1 for _ in lines)
@@ -78,10 +60,11 @@ def _time(workload: Workload, bundle: str) -> Result:
     return Result(workload.name, workload.pulses, count, seconds, read_s, count / seconds, pace, peak_mb)
 
 
-def run_suite(bundle: str, seconds: float) -> Iterator[Result]:
+def run_suite(options: list[str], seconds: float, state: State) -> Iterator[Result]:
+    """`options` go to every run, and `state` lends its engines."""
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        state.lend_cache(folder := Path(name))
         for size in (_SMALL * seconds, seconds):
-            yield _time(workloads.pre_cut(folder, round(size * _PULSES_PER_SECOND_OF_SIZE)), bundle)
+            yield _time(workloads.pre_cut(folder, round(size * _PULSES_PER_SECOND_OF_SIZE)), options)
         for recipe, size in (("lpi11", _SMALL * seconds), ("lpi11", seconds), ("radar", seconds)):
-            yield _time(workloads.stream(folder, recipe, size), bundle)
+            yield _time(workloads.stream(folder, recipe, size), options)

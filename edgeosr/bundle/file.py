@@ -12,7 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from edgeosr.bundle.manifest import BOUNDS, FORMAT, Manifest
+from edgeosr.bundle.manifest import BOUNDS, FORMAT, Manifest, Precision
 from edgeosr.errors import InputError
 from edgeosr.files import write_atomically
 from edgeosr.openset.summary import Calibrated
@@ -20,7 +20,6 @@ from edgeosr.openset.table import ScoreTable
 
 SUFFIX = ".eosr"
 SHIPPED = Path(__file__).with_name("shipped")
-DEFAULT_BUNDLE = "radar"
 MAX_BYTES = 512 << 20
 _MANIFEST, _CARD = "manifest.json", "model_card.txt"
 _VECTORS, _REFERENCES = "test_vectors.safetensors", "reference_embeddings.safetensors"
@@ -33,17 +32,18 @@ class Bundle:
     """`graphs` is by precision, and `tables` by precision and then by bounds."""
 
     manifest: Manifest
-    graphs: dict[str, bytes]
-    tables: dict[str, dict[str, ScoreTable]]
+    graphs: dict[Precision, bytes]
+    tables: dict[Precision, dict[str, ScoreTable]]
     vectors: Arrays
     references: Arrays
     card: str
+    path: Path | None = None
 
     @property
     def id(self) -> str:
         return f"{self.manifest.name}@{hashlib.sha256(msgspec.json.encode(self.manifest)).hexdigest()[:8]}"
 
-    def calibrated(self, precision: str) -> Calibrated:
+    def calibrated(self, precision: Precision) -> Calibrated:
         counts = [table.counts.tolist() for table in self.tables[precision].values()]
         return Calibrated(self.id, self.manifest.labels, counts)
 
@@ -140,4 +140,5 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
         vectors=safetensors.numpy.load(member(_VECTORS)),
         references=safetensors.numpy.load(member(_REFERENCES)),
         card=member(_CARD).decode(),
+        path=path,
     )

@@ -1,22 +1,42 @@
 """What a bundle says about itself."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
+from edgeosr.bundle.target import Target
 from edgeosr.dsp.settings import FrontEnd
 
 FORMAT = 1
+DEFAULT_BUNDLE = "radar"
 MAX_CLASSES = 1000
 # Calibration is fitted apart for pulses whose edges were given and pulses that the detector found.
 BOUNDS = ("given", "detected")
+Precision = Literal["fp32", "fp16", "int8"]
+PRECISIONS: tuple[Precision, ...] = get_args(Precision)
 
 
-class Target(Struct, frozen=True, forbid_unknown_fields=True):
+class CalibrationSet(Struct, frozen=True, forbid_unknown_fields=True):
+    """What set the INT8 ranges: the number of tiles of each kind, and a digest of them all."""
+
     name: str
-    description: str
-    opset: Annotated[int, Meta(ge=18, le=22)]
-    max_batch: Annotated[int, Meta(ge=32, le=65536)]
+    tiles: dict[str, int]
+    sha256: str
+
+
+class Comparison(Struct, frozen=True, forbid_unknown_fields=True):
+    """A precision on held-out pulses. `rejection` is of distorted ones, at 5% false rejection; both are in per cent.
+
+    `changed` is the per cent of those pulses whose verdict is not FP32's. `float_layers` are too sensitive for it.
+    """
+
+    precision: Precision
+    accuracy: float
+    rejection: float
+    changed: float
+    layers: int
+    float_layers: list[str]
+    left_out_because: str | None
 
 
 class Ranges(Struct, frozen=True, forbid_unknown_fields=True):
@@ -34,7 +54,9 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     labels: Annotated[list[str], Meta(min_length=1, max_length=MAX_CLASSES)]
     front_end: FrontEnd
     pooling: Literal["mean"]
-    precisions: Annotated[list[str], Meta(min_length=1)]
+    precisions: Annotated[list[Precision], Meta(min_length=1, max_length=len(PRECISIONS))]
+    comparisons: list[Comparison]
+    calibration_set: CalibrationSet
     target: Target
     ranges: Ranges
     data_digest: str

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edgeosr.cli.options import AsJson
+from edgeosr.cli.options import AsJson, BackendName, PrecisionName, StateFolder
 
 log = logging.getLogger(__name__)
 
@@ -11,20 +11,36 @@ _HEADERS = ("Input", "Pulses", "Reports", "Seconds", "Reading alone", "Pulses/s"
 
 
 def bench(
-    bundle: Annotated[str, Option(help="A shipped bundle's name, or a file.")] = "radar",
+    bundle: Annotated[str | None, Option(help="A shipped bundle's name, or a file. Default: as for run.")] = None,
     seconds: Annotated[float, Option(min=0.1, max=600, help="Length of the long stream; 200 MB a second.")] = 5,
+    backend: BackendName = None,
+    precision: PrecisionName = None,
     as_json: AsJson = False,
+    folder: StateFolder = None,
 ) -> None:
     """Time whole `edgeosr run` commands, start-up included, on simulated files."""
-    from edgeosr.benchmark.suite import machine, network_alone, run_suite
+    from edgeosr.benchmark.suite import network_alone, run_suite
+    from edgeosr.board.host import read_host
     from edgeosr.bundle.file import open_bundle
-    from edgeosr.cli.display import console, print_json, table
+    from edgeosr.cli.display import console, print_json, show_choice, table
+    from edgeosr.runtime.state import State
+    from edgeosr.selection.chooser import Chooser
+    from edgeosr.selection.machine import processor
 
-    opened = open_bundle(bundle)
-    log.info("timing %s on %s", opened.id, machine())
-    ceiling, results = network_alone(opened), list(run_suite(bundle, seconds))
+    state = State(folder)
+    opened = open_bundle(bundle or state.bundle_name())
+    with Chooser(backend, precision, state.cache) as chooser:
+        choice = chooser.choose(opened, afresh=True)
+    log.info("timing %s on %s", opened.id, choice)
+    options = [
+        f"--{name}={value}"
+        for name, value in (("bundle", opened.path), ("backend", backend), ("precision", precision))
+        if value
+    ]
+    ceiling, results = network_alone(opened), list(run_suite(options, seconds, state))
     if as_json:
-        print_json({"machine": machine(), "bundle": opened.id, "network_tiles_per_s": ceiling, "results": results})
+        about = {"machine": processor(), "host": read_host(), "bundle": opened.id, "choice": choice}
+        print_json(about | {"network_tiles_per_s": ceiling, "results": results})
         return
     rows = (
         (
@@ -43,5 +59,6 @@ def bench(
         )
         for each in results
     )
-    console.print(table(f"{opened.id} on {machine()}", _HEADERS, rows))
-    console.print(f"The network alone: {ceiling:,.0f} tiles/s.")
+    show_choice(choice)
+    console.print(table(f"Whole commands, on {processor()}", _HEADERS, rows))
+    console.print(f"The network alone, on the CPU: {ceiling:,.0f} tiles/s.")

@@ -30,7 +30,8 @@ def demo(
     """Feed the real daemon from a simulated receiver, and score what it reports against the truth."""
     from rich.live import Live
 
-    from edgeosr.bundle.file import DEFAULT_BUNDLE, open_bundle
+    from edgeosr.bundle.file import open_bundle
+    from edgeosr.bundle.manifest import DEFAULT_BUNDLE
     from edgeosr.cli.display import console, table
     from edgeosr.cli.evaluate import show_classes
     from edgeosr.dsp.formats import sample_format

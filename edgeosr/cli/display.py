@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 from rich import box
@@ -10,7 +11,10 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from edgeosr.openset.summary import ClassSupport
+if TYPE_CHECKING:
+    from edgeosr.bundle.manifest import Comparison
+    from edgeosr.openset.summary import ClassSupport
+    from edgeosr.selection.records import Choice
 
 console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
 
@@ -46,7 +50,7 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def support_table(title: str, classes: list[ClassSupport]) -> Table:
+def support_table(title: str, classes: list["ClassSupport"]) -> Table:
     rows = (
         (
             each.label,
@@ -58,3 +62,39 @@ def support_table(title: str, classes: list[ClassSupport]) -> Table:
         for each in classes
     )
     return table(title, ("Class", "Rate asked", "Rate supported", "n", "Pooled with others"), rows)
+
+
+def comparison_table(comparisons: list["Comparison"]) -> Table:
+    headers = (
+        "Precision",
+        "Accuracy",
+        "Distorted rejected",
+        "Verdicts changed",
+        "Layers left in float",
+        "In the bundle",
+    )
+    rows = (
+        (
+            each.precision,
+            *(f"{share:.2f}%" for share in (each.accuracy, each.rejection, each.changed)),
+            ", ".join(each.float_layers) or "the last",
+            "no" if each.left_out_because else "yes",
+        )
+        for each in comparisons
+    )
+    return table("Held-out pulses, at 5% false rejection", headers, rows)
+
+
+def show_choice(choice: "Choice") -> None:
+    rows = (
+        (
+            f"{each.backend} {each.precision}",
+            each.outcome,
+            each.pulses_per_s and f"{each.pulses_per_s:,.0f}",
+            *(time_ms and f"{time_ms:.2f}" for time_ms in (each.busy_ms, each.after_idle_ms)),
+        )
+        for each in choice.trials
+    )
+    headers = ("Tried", "Result", "Pulses/s", "One pulse, ms", "After idling, ms")
+    console.print(table(f"{choice.bundle} on {choice.hardware}", headers, rows))
+    console.print(plain(f"Chose {choice}."))

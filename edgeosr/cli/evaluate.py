@@ -1,4 +1,6 @@
+from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -57,25 +59,31 @@ def evaluate(
     pulses: Annotated[int, Option(min=1, help="Pulses to draw from a recipe.")] = 10_000,
     snr: Annotated[float | None, Option(min=-100, max=100, help="Give a recipe's pulses this SNR in dB.")] = None,
     seed: Seed = 0,
+    backend: Annotated[str, Option(help="cpu, tensorrt or auto.")] = "cpu",
+    precision: Annotated[str, Option(help="fp32, fp16 or int8.")] = "fp32",
 ) -> None:
     """Score a model on labelled pulses. Labels that it lacks count as unknown."""
-    from edgeosr.bundle.file import is_bundle, open_bundle
+    from edgeosr.bundle.file import SUFFIX, is_bundle, open_bundle, write_bundle
     from edgeosr.cli.display import console, print_json, table
     from edgeosr.evaluation import measures
     from edgeosr.evaluation.data import try_data
     from edgeosr.evaluation.outcomes import combine
     from edgeosr.openset.thresholds import Thresholds
-    from edgeosr.recognition.recogniser import Recogniser
+    from edgeosr.runtime.state import State
+    from edgeosr.selection.chooser import Chooser
 
-    if Path(model).is_dir() and not is_bundle(model):
-        from edgeosr.cli.export import bundle_of
-        from edgeosr.training.run import Run
+    with ExitStack() as stack:
+        chooser = stack.enter_context(Chooser(backend, precision, State().cache))
+        if Path(model).is_dir() and not is_bundle(model):
+            from edgeosr.cli.export import bundle_of
+            from edgeosr.training.run import Run
 
-        bundle = bundle_of(Run(Path(model)), "cpu", Path(model).resolve().name)
-    else:
+            path = Path(stack.enter_context(TemporaryDirectory()), f"run{SUFFIX}")
+            write_bundle(path, bundle_of(Run(Path(model)), "cpu", Path(model).resolve().name))
+            model = str(path)
         bundle = open_bundle(model)
-    recogniser = Recogniser(bundle, Thresholds(false_reject=false_reject))
-    outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed))
+        recogniser, _ = chooser.open(bundle, Thresholds(false_reject=false_reject))
+        outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed))
     result = measures.evaluate(outcomes, bundle.id, len(bundle.manifest.labels))
     if as_json:
         print_json(result)

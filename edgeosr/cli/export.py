@@ -1,4 +1,5 @@
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,10 +15,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def bundle_of(run: "Run", target: str, name: str, per_class: int | None = None) -> "Bundle":
+def bundle_of(run: "Run", target: str, name: str, sets: Sequence[str] = (), per_class: int | None = None) -> "Bundle":
+    from edgeosr.bundle.target import load_target
     from edgeosr.cli.display import progress_bar
     from edgeosr.export.build import build_bundle
-    from edgeosr.export.targets import load_target
 
     loaded = load_target(target)
     if not run.load().finished:
@@ -29,20 +30,43 @@ def bundle_of(run: "Run", target: str, name: str, per_class: int | None = None) 
             loaded,
             name,
             command_line(),
+            list(sets),
             per_class,
             lambda share: bar.update(task, advance=share, refresh=True),
         )
 
 
+def _build_engines(bundle: "Bundle") -> None:
+    from edgeosr.cli.display import console, show_choice
+    from edgeosr.recognition.backends.gpu.identity import NoGpu
+    from edgeosr.runtime.state import State
+    from edgeosr.selection.chooser import Chooser
+    from edgeosr.selection.machine import find_gpu
+
+    try:
+        device = find_gpu().device
+        if device.sm not in bundle.manifest.target.gpus:
+            raise NoGpu(f"{device} is not the target's GPU")
+    except NoGpu as absence:
+        console.print(f"`edgeosr install` will build the engines on the board. Here, {absence}.")
+        return
+    with Chooser("tensorrt", None, State().cache) as chooser:
+        show_choice(chooser.choose(bundle, afresh=True))
+
+
 def export(
-    target: Annotated[str, Option(help="jetson-orin, cpu, or a target's TOML file.")],
+    target: Annotated[str, Option(help="jetson-orin, jetson-thor, x86-gpu, cpu, or a target's TOML file.")],
     run: Annotated[Path | None, Argument(help="A training run. Default: the newest.")] = None,
     out: Annotated[Path | None, Option(help="The bundle. Default: RUN's name with .eosr, here.")] = None,
+    calibration: Annotated[
+        list[str] | None,
+        Option(help="What sets the INT8 ranges: default, radar, lpi11 or a TOML file; or recordings. May be repeated."),
+    ] = None,
     calibration_pulses: Annotated[int | None, Option(min=1, help="Held-out pulses to score, per class.")] = None,
 ) -> None:
-    """Pack a run as a bundle: its graph, its calibration and its test vectors."""
+    """Pack a run as a bundle: its FP32, FP16 and INT8 graphs, its calibration and its test vectors."""
     from edgeosr.bundle.file import SUFFIX, open_bundle, write_bundle
-    from edgeosr.cli.display import console, plain, support_table
+    from edgeosr.cli.display import comparison_table, console, plain, support_table
     from edgeosr.openset.thresholds import Thresholds
     from edgeosr.training.run import Run, newest_run
 
@@ -51,10 +75,13 @@ def export(
     if path.suffix != SUFFIX:
         raise InputError(f"--out {path}: a bundle's name ends in {SUFFIX}")
     log.info("exporting %s", trained.folder)
-    write_bundle(path, bundle_of(trained, target, path.stem, calibration_pulses))
+    write_bundle(path, bundle_of(trained, target, path.stem, calibration or (), calibration_pulses))
     bundle = open_bundle(str(path))
     for line in bundle.card.splitlines():
         console.print(plain(line))
+    console.print(comparison_table(bundle.manifest.comparisons))
     summary = bundle.calibrated(bundle.manifest.precisions[0]).summary(Thresholds())
     console.print(support_table("False rejection", summary))
     console.print(f"Wrote {path} ({bundle.id}, {path.stat().st_size / 1e6:.1f} MB).")
+    if bundle.manifest.target.gpus:
+        _build_engines(bundle)

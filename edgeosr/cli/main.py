@@ -10,9 +10,12 @@ import typer
 from edgeosr.cli import (
     bench,
     demo,
+    doctor,
     evaluate,
     export,
     inspect,
+    install,
+    kit,
     listen,
     recipe,
     run,
@@ -21,7 +24,7 @@ from edgeosr.cli import (
     thresholds,
     train,
 )
-from edgeosr.errors import InputError
+from edgeosr.errors import GpuFault, InputError
 
 _EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "matplotlib": "plot"}
 
@@ -32,15 +35,15 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, export.export),
-    *(evaluate.evaluate, run.run, listen.listen, status.status, bench.bench),
+    *(evaluate.evaluate, kit.kit, install.install, run.run, listen.listen, status.status, doctor.doctor, bench.bench),
 ):
     app.command()(command)
 app.add_typer(thresholds.app, name="thresholds")
 
 
-def _fail(message: str) -> NoReturn:
+def _fail(message: str, code: int = 2) -> NoReturn:
     print("edgeosr:", " ".join(message.splitlines()), file=sys.stderr)
-    sys.exit(2)
+    sys.exit(code)
 
 
 def main() -> None:
@@ -52,6 +55,8 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="edgeosr", standalone_mode=False))
     except InputError as error:
         _fail(str(error))
+    except GpuFault as error:
+        _fail(f"the GPU failed: {error}; if it happens again, run `edgeosr doctor`", 3)
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.")
     except ModuleNotFoundError as error:

@@ -11,6 +11,10 @@ Format = Annotated[str | None, Option(help="Sample format of bare samples: ci16_
 Rate = Annotated[float | None, Option(help="Samples per second, where the input does not say.")]
 Frequency = Annotated[float | None, Option(help="Centre frequency in hertz, where the input does not say.")]
 StateFolder = Annotated[Path | None, Option("--state", help="The daemon's state folder.")]
+BackendName = Annotated[str | None, Option("--backend", help="auto, tensorrt or cpu. A named one never falls back.")]
+PrecisionName = Annotated[
+    str | None, Option("--precision", help="fp32, fp16 or int8. Default: the fastest that passes.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Seed = Annotated[int, Option(min=0, max=2**32, help="Seed of the random numbers.")]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edgeosr.cli.options import Format, Frequency, Rate, StateFolder
+from edgeosr.cli.options import BackendName, Format, Frequency, PrecisionName, Rate, StateFolder
 
 
 def run(
@@ -13,13 +13,16 @@ def run(
         list[str] | None,
         Option(help="-, a .jsonl or .frames file, udp:// or serial://. May be repeated. Default: -."),
     ] = None,
-    bundle: Annotated[str | None, Option(help="A shipped bundle's name, or a file. Default: radar.")] = None,
+    bundle: Annotated[
+        str | None, Option(help="A shipped bundle's name, or a file. Default: the installed one, else radar.")
+    ] = None,
     annotated: Annotated[bool, Option("--annotated", help="Take pulse bounds from SigMF annotations.")] = False,
     format: Format = None,
     rate: Rate = None,
     frequency: Frequency = None,
     sensor: Annotated[str | None, Option(help="This sensor's name in reports. Default: the host's.")] = None,
-    backend: Annotated[str | None, Option(help="auto or cpu.")] = None,
+    backend: BackendName = None,
+    precision: PrecisionName = None,
     state: StateFolder = None,
     config: Annotated[Path | None, Option(help="A TOML file of these settings, which options override.")] = None,
 ) -> None:
@@ -32,6 +35,6 @@ def run(
     options: dict[str, object] = {
         **{"input": input, "output": output or None, "bundle": bundle, "annotated": annotated or None},
         **{"format": format, "rate": rate, "frequency": frequency, "sensor": sensor, "backend": backend},
-        "state": str(state) if state else None,
+        **{"precision": precision, "state": str(state) if state else None},
     }
     serve(load_config(config, options))

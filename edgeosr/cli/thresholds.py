@@ -19,9 +19,9 @@ BundleName = Annotated[str | None, Option(help="The bundle to judge the rate by.
 def _calibrated(state: "State", name: str | None) -> "Calibrated":
     if not name and (last := state.calibrated()):
         return last
-    from edgeosr.bundle.file import DEFAULT_BUNDLE, open_bundle
+    from edgeosr.bundle.file import open_bundle
 
-    bundle = open_bundle(name or DEFAULT_BUNDLE)
+    bundle = open_bundle(name or state.bundle_name())
     return bundle.calibrated(bundle.manifest.precisions[0])
 
 

@@ -1,14 +1,17 @@
 """Keeping a pulse's measurement and view clear of steady carriers elsewhere in the band."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from edgeosr.dsp.channeliser import BANDS, FRAME_READS, Channeliser
+from edgeosr.dsp.channeliser import BANDS, FRAME_READS
 from edgeosr.dsp.compiled import Row, compiled_in_place
 from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.floor import SILENCE
 from edgeosr.dsp.outline import History, likeliest_band
 from edgeosr.dsp.page_tests import SUSPECT
-from edgeosr.dsp.ring import Samples
+
+BandPowers = Callable[[int, int], np.ndarray]
 
 
 @compiled_in_place
@@ -30,12 +33,24 @@ def clear_width(floor: np.ndarray, low: int, width: int, room: int, peak: float)
     return min(width + 2 * room, BANDS)
 
 
-def narrow_to_pulse(samples: Samples, cut: Row, channeliser: Channeliser) -> None:
+def measure_clear(cuts: np.ndarray, measure: Callable[[np.ndarray], np.ndarray], band_powers: BandPowers) -> np.ndarray:
+    """Measure the cuts. One with no band of its own is given one if its margins show a signal going on through it."""
+    measurements = measure(cuts)
+    other = measurements["in_margins"] - measurements["noise"]
+    crowded = (cuts["band_width"] == 1) & (other > 2 * measurements["noise"]) & (other > measurements["power"] / 50)
+    if crowded.any():
+        for row in np.flatnonzero(crowded):
+            _narrow_to_pulse(cuts[row], band_powers)
+        measurements[crowded] = measure(cuts[crowded])
+    return measurements
+
+
+def _narrow_to_pulse(cut: Row, band_powers: BandPowers) -> None:
     """Give a cut that came without detection the band in which it rises above its margins."""
-    start, end = cut["start"], cut["start"] + cut["count"]
-    sides = ((max(cut["first"], start - MARGIN), start), (end, min(cut["last"], end + MARGIN)))
-    margins = [channeliser.band_powers(samples, *side) for side in sides if side[1] - side[0] >= FRAME_READS]
-    inside = channeliser.band_powers(samples, start, end)
+    start, end = int(cut["start"]), int(cut["start"] + cut["count"])
+    sides = ((max(int(cut["first"]), start - MARGIN), start), (end, min(int(cut["last"]), end + MARGIN)))
+    margins = [band_powers(*side) for side in sides if side[1] - side[0] >= FRAME_READS]
+    inside = band_powers(start, end)
     if not margins or not len(inside):
         return
     floor = np.min([margin.mean(axis=0) for margin in margins], axis=0) + np.float32(SILENCE)

@@ -88,6 +88,10 @@ def _channelise(samples: Samples, start: int, values: np.ndarray, work: np.ndarr
                 power[band] = work[np.uint64(_DIGITS_REVERSED[band] * _ROW + frame)]
 
 
+def whole_frames(start: int, end: int) -> int:
+    return max(0, (end - start - FRAME_READS) // FRAME + 1)
+
+
 class Channeliser:
     def __init__(self) -> None:
         self._values = np.zeros(2 * (_FRAMES * FRAME + FRAME_READS), np.float32)
@@ -95,6 +99,6 @@ class Channeliser:
 
     def band_powers(self, samples: Samples, start: int, end: int) -> np.ndarray:
         """[frames, BANDS] for each whole frame from `start` to `end`. White noise of power 1 gives 1."""
-        powers = np.empty((max(0, (end - start - FRAME_READS) // FRAME + 1), BANDS), np.float32)
+        powers = np.empty((whole_frames(start, end), BANDS), np.float32)
         _channelise(samples, start, self._values, self._work, powers)
         return powers

@@ -42,10 +42,18 @@ MEASUREMENT = np.dtype(
         ("bandwidth", "f8"),
         ("power", "f8"),
         ("noise", "f8"),
+        ("in_margins", "f8"),  # The power beside the pulse, which is more than the noise if a signal is there.
         ("dc", "c16"),
         ("flags", "i8"),
     ]
 )
+
+
+def reach(cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The samples that measuring each cut may read."""
+    around = cuts["slack"] + MARGIN
+    starts, ends = cuts["start"] - around, cuts["start"] + cuts["count"] + around
+    return np.maximum(starts, cuts["first"]), np.minimum(ends, cuts["last"])
 
 
 def make_cuts(starts: np.ndarray, counts: np.ndarray, rate: float | np.ndarray) -> np.ndarray:

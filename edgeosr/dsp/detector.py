@@ -226,6 +226,11 @@ class Detector:
         self._boxes = np.zeros(256, _BOX)
 
     @staticmethod
+    def longest_cut(settings: Detection) -> int:
+        """Twice the longest pulse with the longest silence after it."""
+        return (4 if settings.keyed else 2) * settings.max_samples + FRAME
+
+    @staticmethod
     def history_samples(settings: Detection) -> int:
         """How far before the newest chunk a cut may need to read."""
         return 5 * settings.max_samples + WARM_UP_FRAMES * FRAME + 4 * MARGIN

@@ -8,7 +8,7 @@ from edgeosr.dsp.compiled import compiled_in_place, variable
 from edgeosr.dsp.ring import Samples, unpack
 
 # In a keyed burst, the first and last marks must last about this many samples.
-_SHORTEST_MARK = 12
+SHORTEST_MARK = 12
 # This close to the rough bounds, anything loud is the pulse itself.
 ROUGHNESS = 64
 
@@ -89,7 +89,7 @@ def find_edges(envelope: np.ndarray, start: int, end: int, noise: float, keyed: 
     if keyed:
         for _ in range(3):
             level = _mean_above(envelope[start:end], (level + quiet) / 2)
-        threshold, needed = (level + quiet) / 2, _SHORTEST_MARK * (level - quiet) / 2
+        threshold, needed = (level + quiet) / 2, SHORTEST_MARK * (level - quiet) / 2
         first = _first_mark(envelope, variable(0), variable(1), threshold, needed)
         last = _first_mark(envelope, len(envelope) - 1, variable(-1), threshold, needed) + 1
         return (first, last) if last > first else (start, end)

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
-from edgeosr.dsp.carriers import narrow_to_pulse
-from edgeosr.dsp.channeliser import Channeliser
 from edgeosr.dsp.compiled import Row, compiled
 from edgeosr.dsp.cuts import MARGIN, MEASUREMENT, Flag
 from edgeosr.dsp.edges import ROUGHNESS, find_edges, search_bounds
@@ -16,10 +14,11 @@ from edgeosr.dsp.ring import Samples, unpack
 from edgeosr.dsp.spectrum import describe, spectral_noise
 
 _CLIPPED, _TRUNCATED = int(Flag.CLIPPED), int(Flag.TRUNCATED)
-_SHORTEST_MARGIN = 24
-_CLIPPED_SHARE = 0.01
+SHORTEST_MARGIN = 24
+CLIPPED_SHARE = 0.01
 # The ends are faded in and out, so that a strong carrier elsewhere does not splash into the pulse's band.
-_TAPER = 12
+TAPER = 12
+PADDING, SHORTEST_TRANSFORM = 32, 64
 # Samples transformed at once, so that the work stays in the cache and memory stays bounded.
 _PASS = 1 << 16
 
@@ -37,7 +36,7 @@ def _read_margins(samples: Samples, cuts: np.ndarray, measurements: np.ndarray) 
             (after, min(after + MARGIN, cut["last"])),
         ):
             count = end - start
-            if count < _SHORTEST_MARGIN:
+            if count < SHORTEST_MARGIN:
                 continue
             unpack(samples, start, values[: 2 * count])
             real = imag = power = 0.0
@@ -71,7 +70,7 @@ def read_pulse(samples: Samples, start: int, dc: complex, values: np.ndarray) ->
     for i in range(len(values) // 2):
         values[2 * i] -= real
         values[2 * i + 1] -= imag
-    return flags | (_CLIPPED if beyond == 0 and at_limit > _CLIPPED_SHARE * len(values) else 0)
+    return flags | (_CLIPPED if beyond == 0 and at_limit > CLIPPED_SHARE * len(values) else 0)
 
 
 @compiled
@@ -152,13 +151,18 @@ def _describe_all(spectra: np.ndarray, cuts: np.ndarray, measurements: np.ndarra
         measurement["power"], measurement["noise"] = level, noise
 
 
+def transform_sizes(counts: np.ndarray) -> np.ndarray:
+    """The least powers of two, or three quarters of one, that leave some padding."""
+    padded = np.maximum(counts + PADDING, SHORTEST_TRANSFORM)
+    sizes = 1 << np.ceil(np.log2(padded)).astype(np.int64)
+    return np.where(3 * sizes // 4 >= padded, 3 * sizes // 4, sizes)
+
+
 def _spectra(
     samples: Samples, measurements: np.ndarray, rows: np.ndarray, tapers: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The given rows in groups of like length, each group with its zero-padded spectra."""
-    padded = np.maximum(measurements["count"][rows] + 32, 64)
-    sizes = 1 << np.ceil(np.log2(padded)).astype(np.int64)
-    sizes = np.where(3 * sizes // 4 >= padded, 3 * sizes // 4, sizes)
+    sizes = transform_sizes(measurements["count"][rows])
     for size in set(sizes.tolist()):
         alike = rows[sizes == size]
         step = max(1, _PASS // size)
@@ -170,34 +174,18 @@ def _spectra(
 
 
 def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
-    """One measurement per cut. `keyed` says that a pulse may have silences in it.
-
-    A cut with no band of its own is given one if its margins show another signal going on through it.
-    """
-    measurements, in_margins = _measure(samples, cuts, keyed)
-    other = in_margins - measurements["noise"]
-    crowded = (cuts["band_width"] == 1) & (other > 2 * measurements["noise"]) & (other > measurements["power"] / 50)
-    if crowded.any():
-        channeliser = Channeliser()
-        for row in np.flatnonzero(crowded):
-            narrow_to_pulse(samples, cuts[row], channeliser)
-        measurements[crowded] = _measure(samples, cuts[crowded], keyed)[0]
-    return measurements
-
-
-def _measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The measurements, and the power in the margins."""
+    """One measurement per cut. `keyed` says that a pulse may have silences in it."""
     measurements = np.zeros(len(cuts), MEASUREMENT)
     _read_margins(samples, cuts, measurements)
-    in_margins = measurements["noise"].copy()
+    measurements["in_margins"] = measurements["noise"]
     search_bounds(samples, cuts, np.empty(2 * ROUGHNESS, np.float32), measurements)
-    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), np.full(len(cuts), _TAPER)):
+    for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), np.full(len(cuts), TAPER)):
         noise = _keep_band(spectra, cuts, measurements, rows)
         _set_edges(np.abs(scipy.fft.ifft(spectra, overwrite_x=True)), noise, cuts, measurements, rows, keyed)
-    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts)), _TAPER * (cuts["clear_width"] < 1)):
+    for rows, spectra in _spectra(samples, measurements, np.arange(len(cuts)), TAPER * (cuts["clear_width"] < 1)):
         _describe_all(spectra, cuts, measurements, rows)
     room = np.minimum(
         measurements["start"] - cuts["first"], cuts["last"] - measurements["start"] - measurements["count"]
     )
-    measurements["flags"] |= cuts["flags"] | np.where((cuts["slack"] > 0) & (room < _TAPER), _TRUNCATED, 0)
-    return measurements, in_margins
+    measurements["flags"] |= cuts["flags"] | np.where((cuts["slack"] > 0) & (room < TAPER), _TRUNCATED, 0)
+    return measurements

@@ -10,9 +10,9 @@ from edgeosr.dsp.measure import read_pulse
 from edgeosr.dsp.ring import Samples
 
 # A Kaiser-windowed sinc, tabulated finely enough that the nearest entry will do.
-_LOBES = 4
-_ENTRIES_PER_LOBE = 512
-_POSITIONS = np.linspace(-_LOBES, _LOBES, 2 * _LOBES * _ENTRIES_PER_LOBE + 1)
+LOBES = 4
+ENTRIES_PER_LOBE = 512
+_POSITIONS = np.linspace(-LOBES, LOBES, 2 * LOBES * ENTRIES_PER_LOBE + 1)
 LOW_PASS = np.append(np.sinc(_POSITIONS) * np.kaiser(len(_POSITIONS), 5.0), 0).astype(np.float32)
 _RUN = 64
 
@@ -47,7 +47,7 @@ def resample(baseband: np.ndarray, spacing: float, clear_width: float, low_pass:
     count = baseband.shape[1]
     in_phase, quadrature = baseband[0], baseband[1]
     width = min(1 / spacing, clear_width)
-    reach, stride = _LOBES / width, width * _ENTRIES_PER_LOBE
+    reach, stride = LOBES / width, width * ENTRIES_PER_LOBE
     for point in range(out.shape[1]):
         centre = (point + 0.5) * spacing - 0.5
         first, end = max(0, math.ceil(centre - reach)), min(count, math.floor(centre + reach) + 1)

@@ -9,7 +9,7 @@ from edgeosr.dsp.formats import LARGEST_VALUE, SampleFormat
 
 # The types that are held as they come. Any other is rare, and is held as float32.
 _HELD = [np.dtype(kind) for kind in (np.int16, np.uint8, np.int8, np.float32)]
-_INT16, _UINT8, _INT8, _FLOAT32 = range(len(_HELD))
+INT16, UINT8, INT8, FLOAT32 = range(len(_HELD))
 
 
 class Samples(NamedTuple):
@@ -25,13 +25,13 @@ class Samples(NamedTuple):
     scale: float
 
 
-def _kind(sample_format: SampleFormat) -> int:
+def held_kind(sample_format: SampleFormat) -> int:
     native = sample_format.dtype.newbyteorder("=")
-    return _HELD.index(native) if native in _HELD else _FLOAT32
+    return _HELD.index(native) if native in _HELD else FLOAT32
 
 
 def as_samples(values: np.ndarray, sample_format: SampleFormat, base: int = 0) -> Samples:
-    kind = _kind(sample_format)
+    kind = held_kind(sample_format)
     with np.errstate(over="ignore", invalid="ignore"):
         held = np.require(values, _HELD[kind], ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
     return Samples(held.view(np.uint8), kind, base, sample_format.offset, sample_format.scale)
@@ -45,7 +45,7 @@ class Ring:
 
     def __init__(self, sample_format: SampleFormat, history: int) -> None:
         self._format, self._history = sample_format, history
-        self._values = np.empty(0, _HELD[_kind(sample_format)])
+        self._values = np.empty(0, _HELD[held_kind(sample_format)])
         self._base = self.end = 0
 
     def write(self, values: np.ndarray) -> None:
@@ -72,11 +72,11 @@ def unpack(samples: Samples, start: int, out: np.ndarray) -> int:
     first, data = 2 * (start - samples.base), samples.data
     offset, scale = np.float32(samples.offset), np.float32(samples.scale)
     invalid = 0
-    if samples.kind == _INT16:
+    if samples.kind == INT16:
         words = data[2 * first :].view(np.int16)
         for i in range(len(out)):
             out[i] = np.float32(words[i]) * scale
-    elif samples.kind == _FLOAT32:
+    elif samples.kind == FLOAT32:
         floats = data[4 * first :].view(np.float32)
         for i in range(len(out)):
             value = (floats[i] - offset) * scale
@@ -85,7 +85,7 @@ def unpack(samples: Samples, start: int, out: np.ndarray) -> int:
             invalid += not valid
     else:
         # Flipping the top bit turns a signed byte into an unsigned one.
-        octets, flip = data[first:], np.uint8(128 if samples.kind == _INT8 else 0)
+        octets, flip = data[first:], np.uint8(128 if samples.kind == INT8 else 0)
         for i in range(len(out)):
             out[i] = (np.float32(np.uint8(octets[i] ^ flip)) - np.float32(128)) * scale
     return invalid

@@ -15,6 +15,10 @@ class Detection(Struct, frozen=True, forbid_unknown_fields=True):
     max_gap_s: Duration = 0.0
     min_snr_db: Annotated[float, Meta(ge=-100, le=100)] | None = None
 
+    @property
+    def keyed(self) -> bool:
+        return self.max_gap_s > 0
+
 
 class PulseView(Struct, frozen=True, forbid_unknown_fields=True, tag="pulse", tag_field="name"):
     """One tile: I and Q at baseband, stretched to `length` samples whatever the pulse's width."""

@@ -6,30 +6,30 @@ import numpy as np
 
 from edgeosr.dsp.compiled import compiled
 
-_NOISE_BANDS = 16
+NOISE_BANDS = 16
 # What lies this far under the pulse's typical level does not pull the carrier: images, echoes, far sidelobes.
-_DYNAMIC_RANGE = 30.0
-_WIDTH_PRIOR = 2.0
-_USUAL_CYCLES = 36.0
+DYNAMIC_RANGE = 30.0
+WIDTH_PRIOR = 2.0
+USUAL_CYCLES = 36.0
 
 
 @compiled
 def spectral_noise(power: np.ndarray, count: int) -> float:
     """Noise power from the quieter half of the spectrum. A strong pulse's sidelobes make it an upper bound."""
-    size = len(power) // _NOISE_BANDS
-    means = np.zeros(_NOISE_BANDS)
-    for band in range(_NOISE_BANDS):
+    size = len(power) // NOISE_BANDS
+    means = np.zeros(NOISE_BANDS)
+    for band in range(NOISE_BANDS):
         for value in power[band * size : (band + 1) * size]:
             means[band] += value
     total = 0.0
-    for band in range(_NOISE_BANDS):
+    for band in range(NOISE_BANDS):
         rank = 0
-        for other in range(_NOISE_BANDS):
+        for other in range(NOISE_BANDS):
             rank += means[other] < means[band] or (means[other] == means[band] and other < band)
-        if rank < _NOISE_BANDS // 2:
-            total += means[band] / (size * _NOISE_BANDS // 2)
+        if rank < NOISE_BANDS // 2:
+            total += means[band] / (size * NOISE_BANDS // 2)
     # The lower half of a normal distribution lies 0.8 deviations under its mean.
-    return total / max(0.5, 1 - 0.75 * math.sqrt(_NOISE_BANDS / count))
+    return total / max(0.5, 1 - 0.75 * math.sqrt(NOISE_BANDS / count))
 
 
 @compiled
@@ -45,8 +45,8 @@ def _likeliest_window(
                 low, highest = k, totals[k + width] - totals[k]
         ratio = 1 + highest / (width * background)
         # Narrow windows are many, so noise alone makes one of them look good: they must win by more.
-        nats = independent * width * (ratio - 1 - math.log(ratio)) + _WIDTH_PRIOR * math.log(
-            min(independent * width, _USUAL_CYCLES)
+        nats = independent * width * (ratio - 1 - math.log(ratio)) + WIDTH_PRIOR * math.log(
+            min(independent * width, USUAL_CYCLES)
         )
         if nats > best:
             best_low, best_width, best = low, width, nats
@@ -70,7 +70,7 @@ def describe(power: np.ndarray, count: int, noise: float, centre: float, width: 
     for k in range(span):
         totals[span + k + 1] = whole + totals[k + 1]
     typical = squares / (abs(whole) + span * noise)
-    low, bins = _likeliest_window(totals, span, span == size, noise + typical / _DYNAMIC_RANGE, count / size)
+    low, bins = _likeliest_window(totals, span, span == size, noise + typical / DYNAMIC_RANGE, count / size)
     skirt = min(bins // 6 + 1, (span - bins) // 2)
     low, high = low - skirt, low + bins + skirt
     if span < size:

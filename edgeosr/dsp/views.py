@@ -29,7 +29,7 @@ def _pulse_tiles(
         resample(baseband, pulse["count"] / length, cuts[row]["clear_width"], low_pass, tile)
         energy = 0.0
         for i in range(length):
-            energy += float(tile[0, i]) ** 2 + float(tile[1, i]) ** 2
+            energy += np.float64(tile[0, i]) ** 2 + np.float64(tile[1, i]) ** 2
         gain = np.float32(math.sqrt(length / energy))
         for i in range(length):
             tile[0, i] *= gain
@@ -78,21 +78,28 @@ def _keying_tiles(
         resample(baseband, step_samples / per_step, cut["clear_width"], low_pass, points)
         _keying_steps(points, per_step, tiles[index])
         for step in range(steps):
-            squares += float(tiles[index, 0, step]) ** 2
-            fourths += float(tiles[index, 0, step]) ** 4
+            squares += np.float64(tiles[index, 0, step]) ** 2
+            fourths += np.float64(tiles[index, 0, step]) ** 4
     values = tiles.reshape(-1)
     gain = np.float32(math.sqrt(squares / fourths))
     for i in range(len(values)):
         values[i] *= gain
 
 
+def tile_counts(view: View, cuts: np.ndarray, measurements: np.ndarray) -> np.ndarray:
+    if isinstance(view, PulseView):
+        return np.ones(len(cuts), np.int64)
+    tile_samples = view.length * (view.step_s * cuts["rate"])
+    return np.ceil(measurements["count"] / tile_samples).clip(1, view.max_tiles).astype(np.int64)
+
+
 def make_tiles(view: View, samples: Samples, cuts: np.ndarray, measurements: np.ndarray) -> Tiles:
+    counts = tile_counts(view, cuts, measurements)
     if isinstance(view, PulseView):
         values = np.empty((len(cuts), *view.shape), np.float32)
         _pulse_tiles(samples, cuts, measurements, LOW_PASS, values)
-        return Tiles(values, np.ones(len(cuts), np.int64))
+        return Tiles(values, counts)
     step_samples = view.step_s * cuts["rate"]
-    counts = np.ceil(measurements["count"] / (view.length * step_samples)).clip(1, view.max_tiles).astype(np.int64)
     values = np.zeros((counts.sum(), *view.shape), np.float32)
     for row, tiles in enumerate(np.split(values, np.cumsum(counts))[:-1]):
         _keying_tiles(samples, cuts[row], measurements[row], step_samples[row], view.points_per_step, LOW_PASS, tiles)

@@ -6,17 +6,20 @@ from collections.abc import Callable
 import numpy as np
 
 from edgeosr.bundle.file import Bundle
-from edgeosr.bundle.manifest import FORMAT, Manifest, Target
+from edgeosr.bundle.manifest import FORMAT, Manifest
+from edgeosr.bundle.target import Target
 from edgeosr.export.calibration import calibrate
 from edgeosr.export.card import model_card
 from edgeosr.export.graph import to_onnx
+from edgeosr.export.precisions import narrow_all
+from edgeosr.export.tile_sets import calibration_set, draw
 from edgeosr.export.vectors import vector_samples, with_answers
-from edgeosr.recognition.backends.cpu import PRECISION, cpu_backend
-from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.training.loop import CALIBRATION_STREAM
+from edgeosr.training.loop import CALIBRATION_STREAM, QUANTISING_STREAM
 from edgeosr.training.run import Run
 
 _CALIBRATION_PULSES = 60_000
+# Known and distorted tiles for comparing precisions: enough that a loss at the limit is 20 of either.
+_COMPARED = 4000, 2000
 
 
 def build_bundle(
@@ -24,21 +27,25 @@ def build_bundle(
     target: Target,
     name: str,
     command: str,
+    set_names: list[str],
     per_class: int | None,
     advance: Callable[[float], None],
 ) -> Bundle:
     """`advance` gets each further share of the calibration that is done."""
     plan, model = run.plan, run.new_model()
     progress, corpus = run.load(model), run.corpus()
-    graphs = {PRECISION: to_onnx(model, plan.front_end.view.shape, target)}
+    rng = np.random.default_rng([plan.seed, QUANTISING_STREAM])
+    chosen_set, kinds = calibration_set(set_names, plan, corpus, rng)
+    held_out = corpus.trial_scenes(plan.front_end, rng)
+    search, check = (draw(held_out, plan, *_COMPARED, rng) for _ in range(2))
+    graphs, comparisons = narrow_all(to_onnx(model, plan.front_end.view.shape, target), kinds, search, check)
     per_class = per_class or max(_CALIBRATION_PULSES // len(plan.labels), 500)
     counts = corpus.counts()
     total = sum(min(held, per_class) for _, held in counts.values()) if counts else per_class * len(plan.labels)
     scenes = corpus.calibration_scenes(
         plan.front_end, np.random.default_rng([plan.seed, CALIBRATION_STREAM]), per_class
     )
-    backend = cpu_backend(plan.front_end, graphs)
-    calibration = calibrate(backend, plan.front_end, plan.labels, scenes, lambda pulses: advance(pulses / total))
+    calibrations = calibrate(graphs, plan.front_end, plan.labels, scenes, lambda pulses: advance(pulses / total))
     manifest = Manifest(
         format=FORMAT,
         name=name,
@@ -47,8 +54,10 @@ def build_bundle(
         front_end=plan.front_end,
         pooling="mean",
         precisions=list(graphs),
+        comparisons=comparisons,
+        calibration_set=chosen_set,
         target=target,
-        ranges=calibration.ranges,
+        ranges=calibrations["fp32"].ranges,
         data_digest=plan.digest,
         commands=[plan.command, command],
     )
@@ -56,9 +65,9 @@ def build_bundle(
     bundle = Bundle(
         manifest,
         graphs,
-        tables={PRECISION: calibration.tables},
-        vectors={},
-        references={"class_means": calibration.embeddings},
-        card=model_card(manifest, counts is None, progress, calibration, weights),
+        tables={precision: each.tables for precision, each in calibrations.items()},
+        vectors=vector_samples(plan.front_end),
+        references={"class_means": calibrations["fp32"].embeddings},
+        card=model_card(manifest, counts is None, progress, calibrations["fp32"], weights),
     )
-    return dataclasses.replace(bundle, vectors=with_answers(vector_samples(plan.front_end), Recogniser(bundle)))
+    return dataclasses.replace(bundle, vectors=with_answers(bundle))

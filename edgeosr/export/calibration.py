@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.bundle.manifest import BOUNDS, Ranges
+from edgeosr.bundle.manifest import BOUNDS, Precision, Ranges
 from edgeosr.dsp.scene import Scene
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.openset.decision import nearest_and_score
 from edgeosr.openset.table import ScoreTable, fit_table
-from edgeosr.recognition.backends.interface import Backend
-from edgeosr.recognition.cutter import Cutter
+from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
+from edgeosr.recognition.backends.onnx_network import OnnxNetwork
+from edgeosr.recognition.cutter import Cutter, Prepared
 from edgeosr.recognition.scenes import cut_scene, truth_of
 
 _SCORED = np.dtype(
@@ -32,40 +33,57 @@ class Calibration(NamedTuple):
     found: float
 
 
+class _Scorer:
+    def __init__(self, graph: bytes, classes: int) -> None:
+        self._network, self._classes = OnnxNetwork(graph), classes
+        self.parts: dict[str, list[np.ndarray]] = {bounds: [np.zeros(0, _SCORED)] for bounds in BOUNDS}
+        self.embedding_sums = np.zeros(0)
+
+    def add(self, batch: Prepared, truth: np.ndarray, weight: float, bounds: str) -> None:
+        outputs, scored = self._network.infer(batch.tiles), np.empty(len(truth), _SCORED)
+        scored["nearest"], scored["score"] = nearest_and_score(outputs.evidence, outputs.strangeness)
+        scored["truth"], scored["weight"] = truth, weight
+        for name in ("samples", "en0_db", "width_s"):
+            scored[name] = batch.pulses[name]
+        usable = (truth >= 0) & np.isfinite(scored["score"])
+        self.parts[bounds].append(scored[usable])
+        if bounds == "given":
+            if not self.embedding_sums.size:
+                self.embedding_sums = np.zeros((self._classes, outputs.embedding.shape[1]))
+            np.add.at(self.embedding_sums, truth[usable], outputs.embedding[usable])
+
+
 def calibrate(
-    backend: Backend,
+    graphs: dict[Precision, bytes],
     front_end: FrontEnd,
     labels: list[str],
     scenes: Iterable[tuple[Scene, float]],
     advance: Callable[[float], None],
-) -> Calibration:
-    cutter = Cutter(front_end, backend.front_end)
+) -> dict[Precision, Calibration]:
+    """Every graph scores the same pulses, which are cut once."""
+    cutter = Cutter(front_end, CpuFrontEnd(front_end))
     numbers = {label: number for number, label in enumerate(labels)}
-    parts: dict[str, list[np.ndarray]] = {bounds: [np.zeros(0, _SCORED)] for bounds in BOUNDS}
-    sums = np.zeros(0)
+    scorers = {precision: _Scorer(graph, len(labels)) for precision, graph in graphs.items()}
     for scene, weight in scenes:
         classes = np.array([numbers[label] for label in scene.labels])
         for bounds in BOUNDS:
             for batch in cut_scene(cutter, scene, detect=bounds == "detected"):
-                outputs, truth = backend.network.infer(batch.tiles), truth_of(scene, batch.pulses)
-                scored = np.empty(len(truth), _SCORED)
-                scored["nearest"], scored["score"] = nearest_and_score(outputs.evidence, outputs.strangeness)
-                scored["truth"], scored["weight"] = classes[truth], weight
-                for name in ("samples", "en0_db", "width_s"):
-                    scored[name] = batch.pulses[name]
-                usable = (truth >= 0) & np.isfinite(scored["score"])
-                parts[bounds].append(scored[usable])
-                if bounds == "given":
-                    sums = sums if sums.size else np.zeros((len(labels), outputs.embedding.shape[1]))
-                    np.add.at(sums, scored["truth"][usable], outputs.embedding[usable])
+                truth = truth_of(scene, batch.pulses)
+                for scorer in scorers.values():
+                    scorer.add(batch, np.where(truth >= 0, classes[truth], -1), weight, bounds)
         advance(weight * len(classes))
-    given, detected = (np.concatenate(parts[bounds]) for bounds in BOUNDS)
+    return {precision: _fit(scorer, len(labels)) for precision, scorer in scorers.items()}
+
+
+def _fit(scorer: _Scorer, classes: int) -> Calibration:
+    given, detected = (np.concatenate(scorer.parts[bounds]) for bounds in BOUNDS)
+    sums = scorer.embedding_sums
     found = float(detected["weight"].sum() / given["weight"].sum())
     # Recordings cut too tightly for the detector to work on leave only their given bounds to go by.
     used = dict(zip(BOUNDS, (given, detected if found >= 0.25 else given), strict=True))
     return Calibration(
         tables={
-            bounds: fit_table(each["score"], each["nearest"], each["en0_db"], each["weight"], len(labels))
+            bounds: fit_table(each["score"], each["nearest"], each["en0_db"], each["weight"], classes)
             for bounds, each in used.items()
         },
         ranges=Ranges(

@@ -8,8 +8,9 @@ from edgeosr.training.run import Progress
 
 
 def model_card(manifest: Manifest, simulated: bool, progress: Progress, calibration: Calibration, weights: int) -> str:
-    ranges, accuracy = manifest.ranges, calibration.accuracy
+    ranges, accuracy, chosen = manifest.ranges, calibration.accuracy, manifest.calibration_set
     pulses = int(calibration.tables["given"].counts[-1, -1])
+    tiles = ", ".join(f"{count:,} {kind}" for kind, count in chosen.tiles.items())
     lines = [
         f"Model: {manifest.model}, {weights:,} weights, {type(manifest.front_end.view).__name__}",
         f"Classes: {json.dumps(manifest.labels, ensure_ascii=False)}",
@@ -20,6 +21,13 @@ def model_card(manifest: Manifest, simulated: bool, progress: Progress, calibrat
         f"with E/N0 from {ranges.min_en0_db} dB",
         f"Accuracy on those: {accuracy['given']:.1%} with given bounds; "
         f"{accuracy['detected']:.1%} on the {calibration.found:.1%} that the detector found",
+        f"INT8 ranges from: {chosen.name}, with {tiles} tiles",
+        f"Precisions: {', '.join(manifest.precisions)}",
+        *(
+            f"  {each.precision} is left out: {each.left_out_because}"
+            for each in manifest.comparisons
+            if each.left_out_because
+        ),
         "Made by:",
         *(f"  {command}" for command in manifest.commands),
     ]

@@ -5,16 +5,18 @@ import warnings
 from typing import Any
 
 import numpy as np
-import onnx
+import onnxscript.optimizer
 import torch
 
-from edgeosr.bundle.manifest import Target
+from edgeosr.bundle.target import Target
 from edgeosr.dsp.views import Tiles
+from edgeosr.export.lint import checked
 from edgeosr.recognition.backends.interface import Outputs
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork
 
 # The newest that ONNX Runtime 1.23, the last for JetPack 6, is sure to load.
 _IR_VERSION = 10
+_FOLDED_VALUES = 1 << 24
 
 
 def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target) -> bytes:
@@ -34,6 +36,8 @@ def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target)
             verbose=False,
         )
     assert program
+    # Weights that are worked out from other weights become plain ones, which can be quantised.
+    onnxscript.optimizer.optimize(program.model, input_size_limit=_FOLDED_VALUES, output_size_limit=_FOLDED_VALUES)
     proto = program.model_proto
     proto.ir_version = _IR_VERSION
     # The exporter notes each node's source lines, with paths on the workstation.
@@ -41,8 +45,7 @@ def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target)
     annotated: list[Any] = [proto, body, *body.node, *body.input, *body.output, *body.value_info]
     for part in annotated:
         del part.metadata_props[:]
-    onnx.checker.check_model(proto, full_check=True)
-    graph = proto.SerializeToString()
+    graph = checked(proto)
     exported = OnnxNetwork(graph).infer(Tiles(example.numpy(), np.ones(len(example), np.int64)))
     with torch.no_grad():
         for ours, theirs in zip(exported, model(example), strict=True):

@@ -1,21 +1,19 @@
 """Where the pulses lie in each input: by the detector, or as the input says."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeosr.dsp.analytic import Downconverter
 from edgeosr.dsp.channeliser import FRAME
-from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts
+from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts, reach
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
 from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, later
 from edgeosr.dsp.settings import Detection
-from edgeosr.recognition.backends.interface import FrontEndBackend
+from edgeosr.recognition.backends.interface import MAX_PULSES, MAX_SAMPLES, FrontEndBackend
 
-MAX_BATCH = 256
-_PUSH_SAMPLES = 1 << 20
 _CLOCK_SLACK_NS = 10
 
 
@@ -29,11 +27,20 @@ class Located(NamedTuple):
     frequencies: np.ndarray
     decimation: int
 
-    def batches(self) -> Iterator["Located"]:
-        for first in range(0, len(self.cuts), MAX_BATCH):
-            columns = (self.cuts, self.samples, self.times_ns, self.frequencies)
-            cuts, samples, times_ns, frequencies = (column[first : first + MAX_BATCH] for column in columns)
-            yield Located(self.held, cuts, samples, times_ns, frequencies, self.decimation)
+
+def _batches(handle: Callable[[int, int], Any], decimation: int, *columns: np.ndarray) -> Iterator[Located]:
+    """`columns` are those of `Located`. `handle` is given the span of samples that each batch may read."""
+    starts, ends = reach(columns[0])
+    first = 0
+    while first < len(starts):
+        lows = np.minimum.accumulate(starts[first : first + MAX_PULSES])
+        highs = np.maximum.accumulate(ends[first : first + MAX_PULSES])
+        count = max(1, int(np.searchsorted(highs - lows, MAX_SAMPLES, side="right")))
+        cuts, samples, times_ns, frequencies = (column[first : first + count] for column in columns)
+        yield Located(
+            handle(int(lows[count - 1]), int(highs[count - 1])), cuts, samples, times_ns, frequencies, decimation
+        )
+        first += count
 
 
 def _decimation(sample_format: SampleFormat) -> int:
@@ -62,7 +69,7 @@ class _Stretch:
         # The clock moves only when it has drifted, so that rounding does not make times depend on chunk sizes.
         if chunk.time_ns != NO_TIME and abs(chunk.time_ns - int(self._time_of(chunk.sample))) > _CLOCK_SLACK_NS:
             self._clock = (chunk.sample, chunk.time_ns)
-        step = _PUSH_SAMPLES * chunk.format.values_per_sample
+        step = MAX_SAMPLES * chunk.format.values_per_sample
         for first in range(0, len(chunk.values), step):
             yield from self._detect(chunk.values[first : first + step], ending=False)
 
@@ -76,7 +83,7 @@ class _Stretch:
         if self._downconverter:
             values = self._downconverter.convert(self._format.to_float(values), ending)
         self._stored += len(values) // 2
-        powers, held = self._backend.push(values)
+        powers = self._backend.push(values)
         found = self._detector.feed(powers, ending)
         cuts = np.concatenate([self._waiting, found]) if len(self._waiting) else found
         if not len(cuts):
@@ -89,7 +96,8 @@ class _Stretch:
         decimation = _decimation(self._format)
         samples = self._origin + cuts["start"] * decimation
         frequencies = np.full(ready, self._frequency)
-        yield from Located(held, cuts, samples, self._time_of(samples), frequencies, decimation).batches()
+        columns = cuts, samples, self._time_of(samples), frequencies
+        yield from _batches(lambda first, _: self._backend.keep(first), decimation, *columns)
 
 
 class Locator:
@@ -109,7 +117,7 @@ class Locator:
         """The pulses that this input completes."""
         if isinstance(item, CutPulses):
             yield from self.flush()
-            yield from self._given(item).batches()
+            yield from self._given(item)
             return
         retuned = _tuning(item) != self._tuning
         if self._stretch and (item.gap or retuned or item.sample != self._stretch.next_sample):
@@ -127,13 +135,11 @@ class Locator:
     def forget_floor(self) -> None:
         self._detector = None
 
-    def _given(self, pulses: CutPulses) -> Located:
+    def _given(self, pulses: CutPulses) -> Iterator[Located]:
         places, decimation = pulses.places, _decimation(pulses.format)
-        if pulses.format.is_complex:
-            held = self._backend.hold(pulses.values, pulses.format)
-        else:
-            values = Downconverter().convert(pulses.format.to_float(pulses.values), ending=True)
-            held = self._backend.hold(values, COMPLEX_FLOAT)
+        values, held_format = pulses.values, pulses.format
+        if not pulses.format.is_complex:
+            values, held_format = Downconverter().convert(pulses.format.to_float(values), ending=True), COMPLEX_FLOAT
         counts, longest = np.maximum(places["count"] // decimation, 1), self._settings.max_samples
         cuts = make_cuts(places["start"] // decimation, np.minimum(counts, longest), places["rate"] / decimation)
         cuts["first"], cuts["last"] = places["first"] // decimation, -(-places["last"] // decimation)
@@ -142,4 +148,8 @@ class Locator:
         cuts["flags"] = np.where(counts > longest, Flag.TRUNCATED, 0) | np.where(
             places["overlapped"], Flag.OVERLAPPED, 0
         )
-        return Located(held, cuts, places["sample"], places["time_ns"], places["frequency"], decimation)
+
+        def hold(first: int, last: int) -> Any:
+            return self._backend.hold(values[2 * first : 2 * last], held_format, first)
+
+        return _batches(hold, decimation, cuts, places["sample"], places["time_ns"], places["frequency"])

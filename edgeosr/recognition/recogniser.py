@@ -13,6 +13,7 @@ from edgeosr.dsp.settings import PulseView
 from edgeosr.openset.decision import Decider, nearest_and_score
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.backends.cpu import cpu_backend
+from edgeosr.recognition.backends.interface import Backend
 from edgeosr.recognition.cutter import Cutter, Prepared
 
 # How far past the calibrated ranges a pulse may lie before it is flagged.
@@ -35,9 +36,9 @@ class Verdicts(NamedTuple):
 class Recogniser:
     """`cutter` and `judge` share no state, so one thread may cut while another judges."""
 
-    def __init__(self, bundle: Bundle, thresholds: Thresholds | None = None) -> None:
+    def __init__(self, bundle: Bundle, thresholds: Thresholds | None = None, backend: Backend | None = None) -> None:
         self.bundle = bundle
-        self.backend = cpu_backend(bundle.manifest.front_end, bundle.graphs)
+        self.backend = backend or cpu_backend(bundle)
         self.cutter = Cutter(bundle.manifest.front_end, self.backend.front_end)
         self.use(thresholds or Thresholds())
 

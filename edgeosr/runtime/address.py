@@ -2,11 +2,13 @@
 
 import socket
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from edgeosr.errors import InputError
 
+ENOUGH_BUFFER = 4 << 20
 LOOPBACK = "127.0.0.1"
 _DEFAULT_BAUD = 115_200
 _OPTIONS = {"udp": {"encoding"}, "serial": {"encoding", "baud"}}
@@ -36,6 +38,10 @@ class Address:
             raise InputError(f"{self.text}: the host {self.place} cannot be found; check its name") from None
         family, *_, where = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         return socket.socket(family, socket.SOCK_DGRAM), where
+
+
+def is_console(port: str) -> bool:
+    return Path(port).resolve().name in ("ttyTCU0", "ttyUTC0")
 
 
 def parse_address(text: str) -> Address:

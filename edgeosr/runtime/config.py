@@ -7,7 +7,6 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from edgeosr.bundle.file import DEFAULT_BUNDLE
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
 
@@ -15,8 +14,9 @@ from edgeosr.files import read_document
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     input: str = ""
     output: str | list[str] = "-"
-    bundle: str = DEFAULT_BUNDLE
+    bundle: str | None = None
     backend: str = "auto"
+    precision: str | None = None
     annotated: bool = False
     format: str | None = None
     rate: float | None = None
@@ -32,18 +32,21 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         return [self.output] if isinstance(self.output, str) else list(dict.fromkeys(self.output))
 
 
-def load_config(path: Path | None, options: dict[str, object]) -> Config:
+def merged_config(path: Path | None, options: dict[str, object]) -> Config:
     """`options` that are not None override the file."""
     from_file = read_document(path, Config, "config file", toml=True) if path else Config()
     given = {name: value for name, value in options.items() if value is not None}
     try:
-        config = msgspec.convert(msgspec.structs.asdict(from_file) | given, Config)
+        return msgspec.convert(msgspec.structs.asdict(from_file) | given, Config)
     except msgspec.ValidationError as error:
         raise InputError(f"an option is not valid: {error}") from None
+
+
+def load_config(path: Path | None, options: dict[str, object]) -> Config:
+    """The settings of a daemon that is to run."""
+    config = merged_config(path, options)
     if not config.input:
         raise InputError("there is no input; give --input a file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N")
     if not config.outputs:
         raise InputError("the list of outputs is empty, so every report would be lost; give at least one")
-    if config.backend not in ("auto", "cpu"):
-        raise InputError(f"there is no backend {config.backend}; use auto or cpu")
     return config

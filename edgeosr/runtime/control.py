@@ -11,12 +11,12 @@ from typing import Literal
 
 import msgspec
 
-from edgeosr.errors import InputError
+from edgeosr.errors import GpuFault, InputError
 from edgeosr.runtime.status import Status
 
 log = logging.getLogger(__name__)
 
-Request = Literal["status", "reload"]
+Request = Literal["status", "reload", "switch"]
 _NAME = "control.sock"
 _CLIENT_WAIT_S = 60
 
@@ -43,10 +43,10 @@ class ControlServer:
         self._path.chmod(0o600)
         self._socket.listen()
 
-    def start(self, status: Callable[[], Status], reload: Callable[[], None]) -> None:
-        threading.Thread(target=self._serve, args=(status, reload), name="control", daemon=True).start()
+    def start(self, status: Callable[[], Status], actions: dict[str, Callable[[], None]]) -> None:
+        threading.Thread(target=self._serve, args=(status, actions), name="control", daemon=True).start()
 
-    def _serve(self, status: Callable[[], Status], reload: Callable[[], None]) -> None:
+    def _serve(self, status: Callable[[], Status], actions: dict[str, Callable[[], None]]) -> None:
         while True:
             try:
                 client, _ = self._socket.accept()
@@ -55,10 +55,10 @@ class ControlServer:
             with client:
                 try:
                     client.settimeout(1)
-                    if client.recv(16) == b"reload":
-                        reload()
+                    if action := actions.get(client.recv(16).decode(errors="replace")):
+                        action()
                     client.sendall(msgspec.json.encode(status()))
-                except (OSError, InputError) as error:
+                except (OSError, InputError, GpuFault) as error:
                     log.warning("a control request failed: %s", error)
 
     def close(self) -> None:
@@ -67,10 +67,10 @@ class ControlServer:
         self._socket.close()
 
 
-def ask(folder: Path, request: Request) -> Status | None:
+def ask(folder: Path, request: Request, wait_s: float | None = _CLIENT_WAIT_S) -> Status | None:
     """The status of the folder's daemon after the request, or None if none is running."""
     with socket.socket(socket.AF_UNIX) as client:
-        client.settimeout(_CLIENT_WAIT_S)
+        client.settimeout(wait_s)
         try:
             with _short_path(folder) as path:
                 client.connect(path)

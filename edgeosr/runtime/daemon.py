@@ -3,11 +3,12 @@
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
 
+from edgeosr.errors import GpuFault
 from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
 from edgeosr.recognition.recogniser import Recogniser
@@ -17,10 +18,13 @@ from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.reporter import Reporter
 from edgeosr.runtime.status import OutputStatus, Status
+from edgeosr.wire.records import Record
 
 # Once told to stop, the outputs get this long to send what they hold.
 _FLUSH_S = 2.0
 _POLL_S = 0.1
+# A stage that has had one batch for this long is taken to have hung.
+_STUCK_S = 10.0
 
 
 class Daemon:
@@ -28,37 +32,53 @@ class Daemon:
 
     def __init__(
         self,
-        recogniser: Recogniser,
         intake: Intake,
         outputs: list[Output],
         counters: Counters,
         sensor: str,
         boot: int,
     ) -> None:
-        self._recogniser, self._intake, self._outputs, self._counters = recogniser, intake, outputs, counters
-        self._sensor, self._boot, self._bundle = sensor, boot, recogniser.bundle.id
-        self._reporter = Reporter(sensor, boot, self._bundle, recogniser.bundle.manifest.labels)
-        self._located: Mailbox[Located] = Mailbox(2)
-        self._batches: Mailbox[Prepared | Literal["heartbeat"]] = Mailbox(4)
+        self._intake, self._outputs, self._counters = intake, outputs, counters
+        self._sensor, self._boot, self._reporter = sensor, boot, Reporter(sensor, boot)
+        # A recogniser in a queue takes over from the one before it, so every pulse meets only one.
+        self._located: Mailbox[Located | Recogniser] = Mailbox(2)
+        self._batches: Mailbox[Prepared | Recogniser | Literal["heartbeat"]] = Mailbox(4)
+        self._switched = threading.Event()
         self._started = time.monotonic()
         self._failures: list[BaseException] = []
         self._stop = threading.Event()
-        # Receiving starts at once, so that nothing is lost while compiled code is loaded.
+        # Receiving starts at once, so that what is lost while engines are built is counted.
         self._start("receive", lambda: intake.receive(self._stop))
 
     def stop(self) -> None:
         """Finish what is in hand, and return from `run`."""
         self._stop.set()
 
-    def run(self, heartbeat_s: float) -> None:
-        self._start("locate", self._locate)
-        self._start("prepare", self._prepare)
+    def begin_with(self, recogniser: Recogniser) -> None:
+        self.recogniser = self._wanted = recogniser
+        self._reporter.use(recogniser.bundle)
+
+    def switch_to(self, recogniser: Recogniser) -> None:
+        """Returns when it is deciding, or when the daemon is stopping. The stream has a break there."""
+        self._switched.clear()
+        self._wanted = recogniser
+        self._intake.queue.put("wake", 0, wait=False)
+        while not (self._switched.wait(_POLL_S) or self._stop.is_set()):
+            pass
+
+    def run(self, heartbeat_s: float, alive: Callable[[], None] = lambda: None) -> None:
+        """`alive` is called several times a second, unless a stage is stuck."""
+        first = self.recogniser
+        self._start("locate", lambda: self._locate(first))
+        self._start("prepare", lambda: self._prepare(first))
         judging = self._start("judge", self._judge)
         delivering = [self._start(output.name, output.deliver) for output in self._outputs]
         next_heartbeat, deadline = time.monotonic(), float("inf")
         for thread in (judging, *delivering):
             while thread.is_alive():
                 now = time.monotonic()
+                if max(box.busy_s for box in (self._intake.queue, self._located, self._batches)) < _STUCK_S:
+                    alive()
                 if self._intake.source.live and now >= next_heartbeat and self._batches.put("heartbeat", wait=False):
                     next_heartbeat = now + heartbeat_s
                 if self._stop.is_set() and not (self._intake.source.live and judging.is_alive()):
@@ -74,13 +94,13 @@ class Daemon:
             raise self._failures[0]
 
     def status(self) -> Status:
-        recogniser = self._recogniser
+        recogniser = self.recogniser
         return Status(
             running=True,
             pid=os.getpid(),
             sensor=self._sensor,
             boot=self._boot,
-            bundle=self._bundle,
+            bundle=recogniser.bundle.id,
             backend=f"{recogniser.backend.name} {recogniser.backend.precision}",
             thresholds=recogniser.thresholds.version,
             input=self._intake.source.name,
@@ -96,45 +116,74 @@ class Daemon:
             try:
                 work()
             except BaseException as error:
-                self._failures.append(error)
-                self._stop.set()
-                self._intake.queue.close()
-                if name != "receive":  # What was received before a bad input is still reported.
-                    self._located.close()
-                    self._batches.close()
-                    self._close_outputs()
+                self._fail(error, name)
 
         thread = threading.Thread(target=guarded, name=name, daemon=True)
         thread.start()
         return thread
 
+    def _fail(self, error: BaseException, thread: str) -> None:
+        self._failures.append(error)
+        self._stop.set()
+        self._intake.queue.close()
+        if thread != "receive":  # What was received before a bad input is still reported.
+            self._located.close()
+            self._batches.close()
+            if not isinstance(error, GpuFault):  # That one is reported first, by the judging thread.
+                self._close_outputs()
+
     def _close_outputs(self) -> None:
         for output in self._outputs:
             output.close()
 
-    def _locate(self) -> None:
-        locator = self._recogniser.cutter.locator
-        while (item := self._intake.queue.get()) is not None:
-            for located in locator.flush() if isinstance(item, str) else locator.locate(item):
+    def _locate(self, recogniser: Recogniser) -> None:
+        def pass_on(batches: Iterable[Located]) -> None:
+            for located in batches:
                 self._located.put(located)
-        for located in locator.flush():
-            self._located.put(located)
+
+        while (item := self._intake.queue.get()) is not None:
+            if (wanted := self._wanted) is not recogniser:
+                pass_on(recogniser.cutter.locator.flush())
+                self._located.put(recogniser := wanted)
+            if not isinstance(item, str):
+                pass_on(recogniser.cutter.locator.locate(item))
+            elif item == "silence":
+                pass_on(recogniser.cutter.locator.flush())
+        pass_on(recogniser.cutter.locator.flush())
         self._located.close()
 
-    def _prepare(self) -> None:
-        while (located := self._located.get()) is not None:
-            self._batches.put(self._recogniser.cutter.prepare(located))
+    def _prepare(self, recogniser: Recogniser) -> None:
+        while (item := self._located.get()) is not None:
+            if isinstance(item, Recogniser):
+                self._batches.put(recogniser := item)
+            else:
+                self._batches.put(recogniser.cutter.prepare(item))
         self._batches.close()
 
     def _judge(self) -> None:
-        while (batch := self._batches.get()) is not None:
-            if isinstance(batch, str):
-                records = self._reporter.heartbeat(self.status())
-            else:
-                verdicts = self._recogniser.judge(batch)
-                self._counters.known += int(verdicts.known.sum())
-                self._counters.unknown += int((~verdicts.known).sum())
-                records = self._reporter.pulses(verdicts)
-            for output in self._outputs:
-                output.offer(records)
+        try:
+            while (item := self._batches.get()) is not None:
+                self._offer(self._records_for(item))
+        except GpuFault as fault:
+            self._fail(fault, "judge")
+        if self._failures and isinstance(self._failures[0], GpuFault):
+            self._offer(self._reporter.event("gpu_fault", str(self._failures[0])))
         self._close_outputs()
+
+    def _records_for(self, item: Prepared | Recogniser | Literal["heartbeat"]) -> list[Record]:
+        if isinstance(item, str):
+            return self._reporter.heartbeat(self.status())
+        if isinstance(item, Recogniser):
+            self.recogniser.backend.close()
+            self.recogniser = item
+            self._reporter.use(item.bundle)
+            self._switched.set()
+            return self._reporter.event("bundle", f"{item.bundle.id} on {self.status().backend}")
+        verdicts = self.recogniser.judge(item)
+        self._counters.known += int(verdicts.known.sum())
+        self._counters.unknown += int((~verdicts.known).sum())
+        return self._reporter.pulses(verdicts)
+
+    def _offer(self, records: list[Record]) -> None:
+        for output in self._outputs:
+            output.offer(records)

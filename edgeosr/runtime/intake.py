@@ -23,7 +23,7 @@ _ITEM_BYTES = 1024
 class Intake:
     def __init__(self, source: Source, counters: Counters) -> None:
         self.source, self._counters = source, counters
-        self.queue: Mailbox[Input | Literal["silence"]] = Mailbox(_LIVE_BYTES if source.live else _FILE_BYTES)
+        self.queue: Mailbox[Input | Literal["silence", "wake"]] = Mailbox(_LIVE_BYTES if source.live else _FILE_BYTES)
         self.clock: Clock = "none"
         self._host_clock = HostClock()
 

@@ -13,12 +13,11 @@ from pathlib import Path
 import serial
 
 from edgeosr.errors import InputError
-from edgeosr.runtime.address import Address
+from edgeosr.runtime.address import ENOUGH_BUFFER, Address, is_console
 
 log = logging.getLogger(__name__)
 
 _WANTED_BUFFER = 32 << 20
-_ENOUGH_BUFFER = 4 << 20
 
 
 def open_stream(address: Address, stack: ExitStack) -> int:
@@ -42,10 +41,10 @@ def listen_udp(address: Address) -> socket.socket:
 
 def warn_of_small_buffer(listener: socket.socket) -> None:
     # Linux caps the request without a word, then reports twice what it gave.
-    if (given := listener.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2) < _ENOUGH_BUFFER:
+    if (given := listener.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF) // 2) < ENOUGH_BUFFER:
         log.warning(
             "the UDP buffer is only %d bytes, so a fast stream may lose datagrams; run sysctl -w net.core.rmem_max=%d",
-            *(given, _ENOUGH_BUFFER),
+            *(given, ENOUGH_BUFFER),
         )
 
 
@@ -53,6 +52,8 @@ class SerialLink:
     """The one owner of a port, in both directions. After a failure, the next call opens it again."""
 
     def __init__(self, address: Address) -> None:
+        if is_console(address.place):
+            raise InputError(f"{address.place} is the board's console; use /dev/ttyTHS1 or a USB adapter")
         self.baud = address.baud
         self._lock = threading.Lock()
         self._writing = threading.Lock()
@@ -62,7 +63,7 @@ class SerialLink:
             number = getattr(error, "errno", None)
             cause = "another program holds it" if number == errno.EAGAIN else os.strerror(number) if number else error
             raise InputError(
-                f"cannot open the serial port {address.place}: {cause}; check its path and permissions"
+                f"cannot open the serial port {address.place}: {cause}; see `edgeosr doctor --port {address.place}`"
             ) from None
 
     def _descriptor(self) -> int:

@@ -1,6 +1,7 @@
 """The bounded queue between two threads."""
 
 import threading
+import time
 from collections import deque
 from typing import Generic, TypeVar
 
@@ -16,6 +17,13 @@ class Mailbox(Generic[T]):
         self._held = 0
         self._closed = False
         self._changed = threading.Condition()
+        self._taken_at: float | None = None
+
+    @property
+    def busy_s(self) -> float:
+        """How long its reader has been away with the last item."""
+        taken_at = self._taken_at
+        return 0.0 if taken_at is None else time.monotonic() - taken_at
 
     def put(self, item: T, size: int = 1, wait: bool = True) -> bool:
         """Returns False if the item was refused: there is no room and `wait` is off, or the box is closed."""
@@ -33,11 +41,12 @@ class Mailbox(Generic[T]):
     def get(self) -> T | None:
         """The oldest item, or None once the box is closed and empty."""
         with self._changed:
+            self._taken_at = None
             self._changed.wait_for(lambda: self._items or self._closed)
             if not self._items:
                 return None
             item, size = self._items.popleft()
-            self._held -= size
+            self._held, self._taken_at = self._held - size, time.monotonic()
             self._changed.notify_all()
             return item
 

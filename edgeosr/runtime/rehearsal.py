@@ -20,6 +20,7 @@ from edgeosr.runtime.control import ask
 from edgeosr.runtime.listener import Listener
 from edgeosr.runtime.simulated_inputs import Simulation
 from edgeosr.runtime.stand_in import send
+from edgeosr.runtime.state import State
 
 
 class Rehearsal:
@@ -31,6 +32,7 @@ class Rehearsal:
         self._reports: list[dict[str, Any]] = []
         self._stopping = False
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        State().lend_cache(folder)
         self._log = folder / "log"
         self._listener = Listener(parse_address(f"udp://{LOOPBACK}:0"), stack)
         command = [sys.executable, "-m", "edgeosr", "run", "--bundle", bundle, "--state", str(folder)]

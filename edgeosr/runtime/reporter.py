@@ -3,12 +3,14 @@
 import time
 from collections.abc import Iterable
 from itertools import repeat
+from typing import Literal
 
 import numpy as np
 
+from edgeosr.bundle.file import Bundle
 from edgeosr.recognition.recogniser import Verdicts
 from edgeosr.runtime.status import Status
-from edgeosr.wire.records import FLAG_NAMES, Heartbeat, PulseReport, Record, format_times
+from edgeosr.wire.records import FLAG_NAMES, Event, Heartbeat, PulseReport, Record, format_times
 
 
 def _rounded(values: np.ndarray, decimals: int) -> list[float]:
@@ -18,9 +20,11 @@ def _rounded(values: np.ndarray, decimals: int) -> list[float]:
 class Reporter:
     """Records of every type share one sequence, so a reader can tell when it has missed any."""
 
-    def __init__(self, sensor: str, boot: int, bundle: str, labels: list[str]) -> None:
-        self._sensor, self._boot, self._bundle, self._labels = sensor, boot, bundle, labels
-        self._next = 0
+    def __init__(self, sensor: str, boot: int) -> None:
+        self._sensor, self._boot, self._next = sensor, boot, 0
+
+    def use(self, bundle: Bundle) -> None:
+        self._bundle, self._labels = bundle.id, bundle.manifest.labels
 
     def pulses(self, verdicts: Verdicts) -> list[Record]:
         pulses, first = verdicts.pulses, self._next
@@ -41,22 +45,15 @@ class Reporter:
         return list(map(PulseReport, *columns))
 
     def heartbeat(self, status: Status) -> list[Record]:
-        self._next += 1
         counters = {name: count for name, count in status.counters.items() if count}
         if dropped := sum(output.dropped for output in status.outputs):
             counters["reports_dropped"] = dropped
-        now = format_times(np.array([time.time_ns()]))[0]
-        return [
-            Heartbeat(
-                *(
-                    self._sensor,
-                    self._boot,
-                    self._next - 1,
-                    now,
-                    status.clock,
-                    status.uptime_s,
-                    status.noise_dbfs,
-                ),
-                *(counters, self._bundle, status.thresholds),
-            )
-        ]
+        health = status.clock, status.uptime_s, status.noise_dbfs, counters
+        return [Heartbeat(*self._heading(), *health, self._bundle, status.thresholds)]
+
+    def event(self, kind: Literal["bundle", "gpu_fault"], message: str) -> list[Record]:
+        return [Event(*self._heading(), kind, message)]
+
+    def _heading(self) -> tuple[str, int, int, str | None]:
+        self._next += 1
+        return self._sensor, self._boot, self._next - 1, format_times(np.array([time.time_ns()]))[0]

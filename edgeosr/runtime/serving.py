@@ -3,15 +3,13 @@
 import gc
 import logging
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import msgspec
 
 from edgeosr.bundle.file import open_bundle
 from edgeosr.errors import InputError
-from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.recognition.self_test import self_test
 from edgeosr.recordings.opening import Stated
 from edgeosr.runtime.address import parse_address
 from edgeosr.runtime.config import Config
@@ -25,6 +23,8 @@ from edgeosr.runtime.outputs.sinks import open_sink
 from edgeosr.runtime.sources.opening import open_source
 from edgeosr.runtime.state import State
 from edgeosr.runtime.status import Status
+from edgeosr.runtime.systemd import Systemd
+from edgeosr.selection.chooser import Chooser
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +42,13 @@ def serve(config: Config) -> None:
     for each in destinations:
         if each.kind == address.kind == "file" and Path(each.place).resolve() == Path(address.place).resolve():
             raise InputError(f"{each.text} is both the input and an output; write the reports elsewhere")
-    bundle = open_bundle(config.bundle)
-    state = State(Path(config.state).expanduser() if config.state else None)
+    state = State(config.state)
+    bundle = open_bundle(config.bundle or state.bundle_name())
     counters, links = Counters(), SerialLinks()
     with ExitStack() as stack:
+        # Until the daemon is ready, SIGTERM unwinds as Ctrl-C does, which ends a build and frees the GPU.
+        stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        chooser = stack.enter_context(Chooser(config.backend, config.precision, state.cache))
         stack.callback(links.close)
         source = open_source(address, stated, config.annotated, counters, links, stack)
         control = None
@@ -56,25 +59,34 @@ def serve(config: Config) -> None:
         elif source.live:
             raise InputError(f"another daemon is using {state.folder}; stop it, or give this one its own --state")
         outputs = [Output(each, open_sink(each, links, stack), lossless=not source.live) for each in destinations]
-        recogniser = Recogniser(bundle, state.thresholds())
-        daemon = Daemon(recogniser, Intake(source, counters), outputs, counters, config.sensor, state.next_boot())
+        daemon = Daemon(Intake(source, counters), outputs, counters, config.sensor, state.next_boot())
+        recogniser, choice = chooser.open(bundle, state.thresholds())
+        daemon.begin_with(recogniser)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: daemon.stop()))
-        self_test(recogniser)
         gc.freeze()
         gc.enable()
 
         def reload() -> None:
-            recogniser.use(state.thresholds())
-            log.info("thresholds are now version %d", recogniser.thresholds.version)
+            daemon.recogniser.use(state.thresholds())
+            log.info("thresholds are now version %d", daemon.recogniser.thresholds.version)
+
+        def follow_install() -> None:
+            if config.bundle or (installed := open_bundle(state.bundle_name())).id == daemon.recogniser.bundle.id:
+                return
+            successor, choice = chooser.open(installed, state.thresholds())
+            daemon.switch_to(successor)
+            state.note_bundle(installed.calibrated(successor.backend.precision))
+            log.info("switched to %s on %s", installed.id, choice)
 
         if control:
             state.note_bundle(bundle.calibrated(recogniser.backend.precision))
-            control.start(daemon.status, reload)
-        backend = daemon.status().backend
-        log.info("ready: %s on %s (the only backend), reading %s", bundle.id, backend, source.name)
+            control.start(daemon.status, {"reload": reload, "switch": follow_install})
+        log.info("ready: reading %s with %s on %s", source.name, bundle.id, choice)
+        systemd = stack.enter_context(closing(Systemd()))
+        systemd.ready()
         try:
-            daemon.run(config.heartbeat_s)
+            daemon.run(config.heartbeat_s, systemd.alive)
         finally:
             status = msgspec.structs.replace(daemon.status(), running=False)
             if control:

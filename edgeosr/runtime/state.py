@@ -2,24 +2,55 @@
 
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import platformdirs
 from filelock import FileLock, Timeout
 
+from edgeosr.bundle.manifest import DEFAULT_BUNDLE
 from edgeosr.errors import InputError
 from edgeosr.files import read_document, write_json
 from edgeosr.openset.summary import Calibrated
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.runtime.status import Status
 
+_BundleFile = Annotated[str, msgspec.Meta(pattern=r"^\w+\.eosr$")]
+
 
 class State:
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or platformdirs.user_state_path("edgeosr")
+    def __init__(self, folder: Path | str | None = None) -> None:
+        self.folder = Path(folder).expanduser() if folder else platformdirs.user_state_path("edgeosr")
         if self.folder.exists() and not self.folder.is_dir():
             raise InputError(f"{self.folder} is not a folder; --state names one")
         self._daemon_lock = FileLock(self.folder / "daemon.lock", thread_local=False)
+
+    @property
+    def cache(self) -> Path:
+        """Kernels, engines and the results of trying them. All of it can be made again."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.folder / "engines"
+
+    def lend_cache(self, folder: Path) -> None:
+        """Let a passing state folder use this one's engines, which take minutes to build."""
+        self.cache.mkdir(exist_ok=True)
+        State(folder).cache.symlink_to(self.cache.resolve())
+
+    def installed(self) -> list[str]:
+        """The files in bundles/ that have been installed, in order. The last is in force."""
+        path = self.folder / "installed.json"
+        return read_document(path, list[_BundleFile], "list of installed bundles") if path.exists() else []
+
+    def bundle_name(self, installed: list[str] | None = None) -> str:
+        """What `open_bundle` takes to open the bundle in force."""
+        installed = self.installed() if installed is None else installed
+        return str(self.folder / "bundles" / installed[-1]) if installed else DEFAULT_BUNDLE
+
+    def note_installed(self, installed: list[str]) -> None:
+        write_json(self.folder / "installed.json", installed)
+
+    def installing(self) -> FileLock:
+        return FileLock(self.cache.with_name("install.lock"))
 
     def _writing(self) -> FileLock:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -23,5 +23,8 @@ class Corpus(Protocol):
     def training_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
         """Endless scenes of known and distorted pulses, each pulse short enough for one tile."""
 
+    def trial_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
+        """The same, from pulses that training never sees."""
+
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
         """Known pulses that training never sees, each scene with what one of its pulses counts for."""

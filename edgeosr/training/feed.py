@@ -19,6 +19,11 @@ DELIVERY = 256
 _DETECTED_SHARE = 0.4
 
 
+def detected_share(front_end: FrontEnd) -> float:
+    """The keying view does not depend on exact edges, so it gains nothing from the detector's."""
+    return _DETECTED_SHARE if isinstance(front_end.view, PulseView) else 0
+
+
 def labelled_tiles(cutter: Cutter, scene: Scene, labels: list[str], detect: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each tile of the scene's pulses with its class number. Distorted pulses are the last class."""
     numbers = {label: number for number, label in enumerate([*labels, DISTORTED])}
@@ -42,8 +47,7 @@ class _Tiles(IterableDataset):
         worker = get_worker_info()
         rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
         cutter = Cutter(self._front_end, CpuFrontEnd(self._front_end))
-        # The keying view does not depend on exact edges, so it gains nothing from the detector's.
-        share = _DETECTED_SHARE if isinstance(self._front_end.view, PulseView) else 0
+        share = detected_share(self._front_end)
         parts, held = [], 0
         for scene in self._corpus.training_scenes(self._front_end, rng):
             parts.append(labelled_tiles(cutter, scene, self._corpus.labels, rng.random() < share))

@@ -23,8 +23,8 @@ _WARM_UP = 0.03
 _SAVE_EVERY_S = 30
 # Without these instructions bfloat16 is emulated, and many times slower than float32.
 _FAST_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-# Separates the random numbers of training from those of the survey and of calibration.
-SURVEY_STREAM, TRAINING_STREAM, CALIBRATION_STREAM = 1, 2, 3
+# Separates the random numbers of training from those of the survey, of calibration and of quantising.
+SURVEY_STREAM, TRAINING_STREAM, CALIBRATION_STREAM, QUANTISING_STREAM = 1, 2, 3, 4
 
 
 def _start_windows(model: CompactModel, run: Run, corpus: Corpus) -> None:

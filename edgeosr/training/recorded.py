@@ -1,6 +1,6 @@
 """Training data from annotated recordings, widened by noise, cropping and small changes of speed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +52,43 @@ def _with_noise(scene: Scene, keyed: bool, rng: Rng) -> Scene:
     return scene
 
 
+def _draw(classes: Sequence[list[Example]], rng: Rng) -> Example:
+    examples = classes[int(rng.integers(len(classes)))]
+    return examples[rng.integers(len(examples))]
+
+
+def varied_scenes(classes: Sequence[list[Example]], front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
+    """Endless known and distorted pulses from each class's examples, each short enough for one tile."""
+    view = front_end.view
+    keyed = isinstance(view, KeyingView)
+    other = _at_baseband(_draw(classes, rng).read()[1])[0]
+    while True:
+        example = _draw(classes, rng)
+        before, recorded, after = example.read()
+        label = example.label
+        if isinstance(view, KeyingView):
+            tile = int(view.length * view.step_s * example.rate * min(1, rng.uniform(0.9, 1.4)))
+            before, recorded, after = before[-MARGIN:], _crop(recorded, 2 * tile, rng), after[:MARGIN]
+        else:
+            tile = len(recorded)
+        known, carrier = _at_baseband(recorded)
+        if rng.random() < DISTORTED_SHARE:
+            label, pulse = (
+                DISTORTED,
+                distort(known, other, BURST_DISTORTIONS if keyed else PULSE_DISTORTIONS, rng),
+            )
+            if len(pulse) < min(tile, len(known)):  # Or its length would give it away.
+                pulse = np.resize(pulse, min(tile, len(known)))
+        elif keyed:
+            pulse = stretched(known, round(len(known) * (1 + _SPEED_SPREAD * rng.uniform(-1, 1))))
+        else:
+            pulse = known
+        other = known
+        pulse = shift_frequency(_crop(pulse, tile, rng), carrier) * np.float32(np.sqrt(_power(recorded)))
+        scene = _scene((before, pulse, after), label, example.rate)
+        yield _with_noise(scene, keyed, rng) if rng.random() < 0.8 else scene
+
+
 class RecordedCorpus:
     def __init__(self, paths: list[Path], excluded: list[str]) -> None:
         examples, self.digest = load_examples(paths, excluded)
@@ -67,39 +104,11 @@ class RecordedCorpus:
             for index in rng.permutation(len(examples))[: max(8, _SURVEYED // len(self.labels))]:
                 yield _scene(examples[index].read(), examples[index].label, examples[index].rate)
 
-    def _draw(self, rng: Rng) -> Example:
-        examples = self._training[rng.integers(len(self.labels))]
-        return examples[rng.integers(len(examples))]
-
     def training_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
-        view = front_end.view
-        keyed = isinstance(view, KeyingView)
-        other = _at_baseband(self._draw(rng).read()[1])[0]
-        while True:
-            example = self._draw(rng)
-            before, recorded, after = example.read()
-            label = example.label
-            if isinstance(view, KeyingView):
-                tile = int(view.length * view.step_s * example.rate * min(1, rng.uniform(0.9, 1.4)))
-                before, recorded, after = before[-MARGIN:], _crop(recorded, 2 * tile, rng), after[:MARGIN]
-            else:
-                tile = len(recorded)
-            known, carrier = _at_baseband(recorded)
-            if rng.random() < DISTORTED_SHARE:
-                label, pulse = (
-                    DISTORTED,
-                    distort(known, other, BURST_DISTORTIONS if keyed else PULSE_DISTORTIONS, rng),
-                )
-                if len(pulse) < min(tile, len(known)):  # Or its length would give it away.
-                    pulse = np.resize(pulse, min(tile, len(known)))
-            elif keyed:
-                pulse = stretched(known, round(len(known) * (1 + _SPEED_SPREAD * rng.uniform(-1, 1))))
-            else:
-                pulse = known
-            other = known
-            pulse = shift_frequency(_crop(pulse, tile, rng), carrier) * np.float32(np.sqrt(_power(recorded)))
-            scene = _scene((before, pulse, after), label, example.rate)
-            yield _with_noise(scene, keyed, rng) if rng.random() < 0.8 else scene
+        return varied_scenes(self._training, front_end, rng)
+
+    def trial_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
+        return varied_scenes(self._held_out, front_end, rng)
 
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
         """Each held-out pulse as recorded, and noisy copies that share its weight."""

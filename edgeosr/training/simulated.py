@@ -54,6 +54,8 @@ class SimulatedCorpus:
     def training_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
         return scenes(self.recipe, self._known_and_distorted(rng), rng)
 
+    trial_scenes = training_scenes
+
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
         pulses = itertools.islice(self._known(rng), per_class * len(self.labels))
         return ((scene, 1.0) for scene in scenes(self.recipe, pulses, rng, spaced=True))

@@ -53,7 +53,16 @@ class Heartbeat(Struct, tag="heartbeat", tag_field="type"):
     thresholds: int
 
 
-Record = PulseReport | Heartbeat
+class Event(Struct, tag="event", tag_field="type"):
+    sensor: str
+    boot: int
+    seq: int
+    time: str | None
+    event: Literal["bundle", "gpu_fault"]
+    message: str
+
+
+Record = PulseReport | Heartbeat | Event
 
 
 def format_times(times_ns: np.ndarray) -> list[str | None]:

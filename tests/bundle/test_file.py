@@ -29,10 +29,19 @@ def test_format_1_opens_and_passes_its_test_vectors():
     assert bundle.manifest.labels == ["LFM", "Rect"]
 
 
-def test_test_vectors_catch_a_machine_that_computes_otherwise():
+@pytest.mark.parametrize(
+    ("name", "change", "named"),
+    [
+        ("fp32/scores", 0.5, "scores are off"),
+        ("fp32/snr_db", 0.5, "SNRs"),
+        ("fp32/verdicts", 1, "verdicts differ"),
+        ("detected_starts", 9, "detects"),
+    ],
+)
+def test_test_vectors_catch_a_machine_that_computes_otherwise(name, change, named):
     bundle = open_bundle(str(TINY))
-    wrong = bundle.vectors | {"fp32/scores": bundle.vectors["fp32/scores"] + 0.5}
-    with pytest.raises(InputError, match="test vectors"):
+    wrong = bundle.vectors | {name: bundle.vectors[name] + change}
+    with pytest.raises(InputError, match=named):
         self_test(Recogniser(dataclasses.replace(bundle, vectors=wrong)))
 
 

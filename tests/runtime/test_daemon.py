@@ -34,8 +34,10 @@ def test_a_stage_that_dies_ends_the_daemon_with_its_error():
     recogniser, counters = Recogniser(open_bundle(str(FIXTURES / "format-1.eosr"))), Counters()
     recogniser.judge = broken
     outputs = [Output(parse_address("-"), lambda records: None, lossless=True)]
+    daemon = Daemon(Intake(Source("file", False, endless()), counters), outputs, counters, "s", 1)
+    daemon.begin_with(recogniser)
     with pytest.raises(RuntimeError, match="the network failed"):
-        Daemon(recogniser, Intake(Source("file", False, endless()), counters), outputs, counters, "s", 1).run(10)
+        daemon.run(10)
 
 
 def test_state_format_1_opens():

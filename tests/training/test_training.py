@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import stand_in
 from helpers import COMMAND, FIXTURES, SHARED_DATA, chirp, cut, edgeosr, json_of, noise, refusal, save_sigmf, wait_for
 
 pytest.importorskip("torch", reason="training needs the train extra")
@@ -72,7 +73,18 @@ def test_recordings_train_export_and_are_recognised_in_a_stream():
     record_devices("devices", 30, 0)
     record_devices("later", 15, 1)
     edgeosr("train", "devices", "--exclude", "stranger", "--minutes", 0.75)
-    edgeosr("export", "--target", "jetson-orin")
+    assert "no calibration set nowhere" in refusal("export", "--target", "cpu", "--calibration", "nowhere")
+    assert "only a simulated run" in refusal("export", "--target", "cpu", "--calibration", "radar")
+    record_devices("site", 3, 2)
+    exported = edgeosr("export", "--target", "jetson-orin", "--calibration", "site")
+    assert b"left out 3 pulses of classes that the model lacks" in exported.stderr
+    assert b"Distorted rejected" in exported.stdout
+    bundle = open_bundle("devices.eosr")
+    assert bundle.manifest.calibration_set.name == "default + site"
+    assert bundle.manifest.calibration_set.tiles.keys() == {"recorded", "known", "distorted", "noise"}
+    if stand_in.BINDINGS.exists():
+        graphs = {name: (graph, bundle.manifest.front_end.view.shape) for name, graph in bundle.graphs.items()}
+        assert stand_in.real_builds(graphs) == {"fp32": True, "fp16": True, "int8": True}
     assert str(Path.cwd()) not in str(json_of("inspect", "devices.eosr"))
     assert b"site-packages" not in open_bundle("devices.eosr").graphs["fp32"]
     result = json_of("evaluate", "devices.eosr", "later", "--detect")
@@ -87,7 +99,7 @@ def test_recordings_train_export_and_are_recognised_in_a_stream():
     assert "the data has changed" in refusal("export", "--target", "cpu")
 
 
-def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run():
+def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monkeypatch):
     command = ("train", "lpi11-d1", "--out", "mine")
     with subprocess.Popen([*COMMAND, *command, "--minutes", "10"], stderr=subprocess.PIPE) as training:
         wait_for(Path("mine/checkpoint.safetensors").exists)
@@ -100,7 +112,13 @@ def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run():
     assert finished.finished
     assert finished.steps > stopped.steps > 0
     assert "holds a finished run" in refusal(*command)
-    edgeosr("export", "--target", "cpu", "--calibration-pulses", 100)
+    Path("few.toml").write_text("known = 200\ndistorted = 100\nnoise = 50")
+    Path("board.toml").write_text('name = "mine"\ndescription = "An Orin"\ngpus = [87]\n[[system]]\ncuda = 12')
+    for name, value in stand_in.environment().items() if stand_in.BINDINGS.exists() else ():
+        monkeypatch.setenv(name, value)
+    exported = edgeosr("export", "--target", "board.toml", "--calibration", "few.toml", "--calibration-pulses", 100)
+    assert (b"Chose tensorrt" in exported.stdout) == stand_in.BINDINGS.exists()
+    assert json_of("inspect", "mine.eosr")["calibration_set"]["tiles"] == {"known": 200, "distorted": 100, "noise": 50}
     assert (
         json_of("evaluate", "mine.eosr", "lpi11-d1", "--snr", 6, "--pulses", 500)["overall"]["accuracy"]["value"] > 0.9
     )

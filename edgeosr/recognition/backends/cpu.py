@@ -1,12 +1,11 @@
 """The CPU backend."""
 
-from edgeosr.dsp.settings import FrontEnd
+from edgeosr.bundle.file import Bundle
+from edgeosr.bundle.manifest import Precision
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.backends.interface import Backend
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork
 
-PRECISION = "fp32"
 
-
-def cpu_backend(front_end: FrontEnd, graphs: dict[str, bytes]) -> Backend:
-    return Backend("cpu", PRECISION, CpuFrontEnd(front_end), OnnxNetwork(graphs[PRECISION]))
+def cpu_backend(bundle: Bundle, precision: Precision = "fp32") -> Backend:
+    return Backend("cpu", precision, CpuFrontEnd(bundle.manifest.front_end), OnnxNetwork(bundle.graphs[precision]))

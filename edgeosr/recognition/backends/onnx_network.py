@@ -9,10 +9,22 @@ import onnxruntime
 
 from edgeosr.dsp.views import Tiles
 from edgeosr.errors import InputError
-from edgeosr.recognition.backends.interface import Outputs
+from edgeosr.recognition.backends.interface import Outputs, pooled
 
 # Tiles per call: enough to fill the matrix units, few enough to stay in the cache.
 _BATCH = 32
+
+
+def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    # Its integer kernels overflow on some processors. Without them, INT8 means the same everywhere.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise InputError(f"ONNX Runtime cannot load the bundle's graph ({error}); export it again") from None
 
 
 class OnnxNetwork:
@@ -20,21 +32,10 @@ class OnnxNetwork:
 
     def __init__(self, graph: bytes) -> None:
         self._pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)), "network")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise InputError(f"ONNX Runtime cannot load the bundle's graph ({error}); export it again") from None
+        self._session = open_session(graph)
 
     def infer(self, tiles: Tiles) -> Outputs:
         feeds = [{"tiles": tiles.values[first : first + _BATCH]} for first in range(0, len(tiles.values), _BATCH)]
         parts = (self._pool.map if len(feeds) > 2 else map)(partial(self._session.run, Outputs._fields), feeds)
         outputs = [np.concatenate(output) for output in zip(*parts, strict=True)]
-        # ReLU and maximum may swallow a NaN, so a tile's own is put back.
-        outputs[1][~np.isfinite(tiles.values[:, 0, 0])] = np.nan
-        if len(tiles.values) > len(tiles.counts):
-            starts = np.cumsum(tiles.counts) - tiles.counts
-            outputs = [np.add.reduceat(each, starts) / tiles.counts[:, None].astype(np.float32) for each in outputs]
-        return Outputs(*outputs)
+        return pooled(outputs, tiles.counts, ~np.isfinite(tiles.values[np.cumsum(tiles.counts) - 1, 0, 0]))

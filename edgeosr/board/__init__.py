@@ -1,0 +1,1 @@
+"""Getting a bundle onto a board, and finding out what is wrong there."""

@@ -1,0 +1,1 @@
+"""A folder that installs edgeosr on a board with no internet."""

@@ -1,0 +1,147 @@
+"""The front end's buffers and launches. All of this runs in the GPU's thread, and allocates only when it is made.
+
+Each stage that works for a different thread of the daemon has a stream of its own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from pycuda import driver
+
+from edgeosr.dsp.channeliser import BANDS, FRAME, WINDOW
+from edgeosr.dsp.cuts import CUT, MEASUREMENT
+from edgeosr.dsp.kernels.source import ON_CHIP_POINTS, PARAMETERS, SKETCH, THREADS
+from edgeosr.dsp.measure import transform_sizes
+from edgeosr.dsp.normalise import LOW_PASS
+from edgeosr.dsp.settings import KeyingView, View
+from edgeosr.recognition.backends.gpu.memory import Exchange
+from edgeosr.recognition.backends.gpu.thread import Job
+
+# The origin, kind, offset and scale of the kernels' `Samples`.
+Layout = tuple[int, int, float, float]
+_STAGING_BYTES, _PIECE_BYTES = 8 << 20, 1 << 20
+_SCRATCH_POINTS, _POINT_BYTES = 4 << 20, 8
+# Each warp of the channeliser works its twiddles out once, so it is given several frames.
+_FRAMES_PER_BLOCK = 32
+
+
+class Limits(NamedTuple):
+    ring_bytes: int
+    pulses: int
+    longest: int
+    mapped: bool
+
+
+class Kernels:
+    """The module, and the ring that all its kernels read."""
+
+    def __init__(self, cubin: bytes, ring_bytes: int) -> None:
+        self._module = driver.module_from_buffer(cubin)
+        self._functions = {
+            name: self._module.get_function(name).prepare(types.replace(" ", "")) for name, types in PARAMETERS.items()
+        }
+        self.ring, self.ring_bytes = driver.mem_alloc(ring_bytes), ring_bytes
+        self.window, self.low_pass = driver.to_device(WINDOW), driver.to_device(LOW_PASS)
+
+    def launch(self, name: str, blocks: int, stream: driver.Stream, layout: Layout, *arguments: int) -> None:
+        samples = (int(self.ring), self.ring_bytes - 1, *layout)
+        self._functions[name].prepared_async_call((blocks, 1), (THREADS, 1, 1), stream, *samples, *arguments)
+
+
+class Channelising:
+    def __init__(self, kernels: Kernels, frames: int, mapped: bool) -> None:
+        self._kernels, self.stream = kernels, driver.Stream()
+        self._powers = Exchange((frames, BANDS), np.float32, mapped)
+
+    def band_powers(self, layout: Layout, start: int, frames: int) -> Job[np.ndarray]:
+        powers = np.empty((frames, BANDS), np.float32)
+        for first in range(0, frames, len(self._powers.rows)):
+            count = min(frames - first, len(self._powers.rows))
+            arguments = (start + first * FRAME, count, int(self._kernels.window), self._powers.address)
+            self._kernels.launch("channelise", -(-count // _FRAMES_PER_BLOCK), self.stream, layout, *arguments)
+            self._powers.fetch(count, self.stream)
+            yield self.stream
+            powers[first : first + count] = self._powers.rows[:count]
+        return powers
+
+
+class Uploading(Channelising):
+    def __init__(self, kernels: Kernels, frames: int, mapped: bool) -> None:
+        super().__init__(kernels, frames, mapped)
+        self._staging = driver.pagelocked_empty(_STAGING_BYTES, np.uint8)
+
+    def upload(
+        self, data: np.ndarray, position: int, layout: Layout, start: int = 0, frames: int = 0
+    ) -> Job[np.ndarray]:
+        """Write to the ring, each piece crossing while the next is staged; then channelise any frames."""
+        ring, size, staged = int(self._kernels.ring), self._kernels.ring_bytes, 0
+        while len(data):
+            if staged + _PIECE_BYTES > _STAGING_BYTES:
+                yield self.stream
+                staged = 0
+            count = min(len(data), _PIECE_BYTES, size - position % size)
+            self._staging[staged : staged + count] = data[:count]
+            driver.memcpy_htod_async(ring + position % size, self._staging[staged : staged + count], self.stream)
+            data, position, staged = data[count:], position + count, staged + count
+        if not frames:
+            yield self.stream
+        return (yield from self.band_powers(layout, start, frames))
+
+
+class _Scratch:
+    """Room for pulses too long for shared memory. The longer they are, the fewer blocks can share it."""
+
+    def __init__(self, most_points: int) -> None:
+        self._points = max(most_points, _SCRATCH_POINTS)
+        self._memory = driver.mem_alloc(self._points * _POINT_BYTES)
+
+    def share(self, pulses: int, points: int) -> tuple[int, int, int]:
+        """The blocks to launch, the address, and the points that each block has."""
+        return pulses if points <= ON_CHIP_POINTS else min(pulses, self._points // points), int(self._memory), points
+
+
+def _measuring_points(count: int) -> int:
+    return 2 * int(transform_sizes(np.array([count]))[0])
+
+
+class Measuring:
+    def __init__(self, kernels: Kernels, limits: Limits, keyed: bool) -> None:
+        self._kernels, self._keyed, self._stream = kernels, keyed, driver.Stream()
+        self._cuts = Exchange((limits.pulses,), CUT, limits.mapped)
+        self._measurements = Exchange((limits.pulses,), MEASUREMENT, limits.mapped)
+        self._scratch = _Scratch(_measuring_points(limits.longest))
+
+    def measure(self, layout: Layout, cuts: np.ndarray) -> Job[np.ndarray]:
+        longest = int((cuts["count"] + 2 * cuts["slack"]).max())
+        blocks, *scratch = self._scratch.share(len(cuts), _measuring_points(longest))
+        self._cuts.send(cuts, self._stream)
+        arguments = (self._cuts.address, len(cuts), self._keyed, *scratch, self._measurements.address)
+        self._kernels.launch("measure", blocks, self._stream, layout, *arguments)
+        self._measurements.fetch(len(cuts), self._stream)
+        yield self._stream
+        return self._measurements.take(len(cuts))
+
+
+class Viewing:
+    """It draws on its caller's stream, into its caller's memory: the engine's own."""
+
+    def __init__(self, kernels: Kernels, limits: Limits, view: View) -> None:
+        self._kernels, self._name = kernels, f"{view.__struct_config__.tag}_view"
+        self._sizes = (view.length, view.points_per_step) if isinstance(view, KeyingView) else (view.length,)
+        self._resampled = view.length * view.points_per_step if isinstance(view, KeyingView) else 0
+        self._sketches = Exchange((limits.pulses,), SKETCH, limits.mapped)
+        self._gains = Exchange((limits.pulses,), np.float32, limits.mapped)
+        self._scratch = _Scratch(limits.longest + self._resampled)
+
+    def draw(self, layout: Layout, sketches: np.ndarray, tiles: int, stream: driver.Stream) -> None:
+        blocks, *scratch = self._scratch.share(len(sketches), int(sketches["count"].max()) + self._resampled)
+        self._sketches.send(sketches, stream)
+        inputs = (self._sketches.address, len(sketches), int(self._kernels.low_pass))
+        self._kernels.launch(
+            self._name, blocks, stream, layout, *inputs, *scratch, tiles, self._gains.address, *self._sizes
+        )
+        self._gains.fetch(len(sketches), stream)
+
+    def blank(self, count: int) -> np.ndarray:
+        """Which of the pulses last drawn had no energy, once the stream has been waited for."""
+        return ~np.isfinite(self._gains.rows[:count])
