@@ -34,7 +34,7 @@ class Comparison(Struct, frozen=True, forbid_unknown_fields=True):
     accuracy: float
     rejection: float
     changed: float
-    layers: int
+    uses_half: bool
     float_layers: list[str]
     left_out_because: str | None
 

@@ -32,7 +32,9 @@ def install(
         return
     show_choice(choice)
     if not daemon:
-        outcome = "the next run will use it"
+        outcome = "the next run will use it" + (
+            ", and needs the same options to run it so" if backend or precision else ""
+        )
     elif daemon.bundle == choice.bundle:
         outcome = f"the daemon is using it, on {daemon.backend}"
     else:

@@ -13,7 +13,7 @@ from edgeosr.export.narrow import narrowable_layers, narrowed
 from edgeosr.export.peaks import find_peaks
 from edgeosr.export.tile_sets import Labelled
 from edgeosr.openset.decision import nearest_and_score
-from edgeosr.recognition.backends.onnx_network import OnnxNetwork
+from edgeosr.recognition.backends.onnx_network import QUANTISES_HALF, OnnxNetwork
 
 # The points that a precision may lose.
 _LIMITS = {"accuracy": 0.5, "rejection of distorted pulses": 1.0}
@@ -73,21 +73,21 @@ def narrow_all(
     graphs: dict[Precision, bytes] = {}
     comparisons = []
 
-    def judge(precision: Precision, graph: bytes, kept: list[str]) -> None:
+    def judge(precision: Precision, graph: bytes, kept: list[str], uses_half: bool) -> None:
         result = reference if precision == "fp32" else _try(graph, check)
         reason = _shortfall(result, reference, share=1, deviations=2) if kept else "it has no layer to narrow"
         shares = (100 * float(each.mean()) for each in (*result.successes, result.verdicts != reference.verdicts))
         accuracy, rejection, changed = (round(each, 2) for each in shares)
         in_float = [name for name in layers if name not in kept]
         reason = None if precision == "fp32" else reason
-        comparisons.append(Comparison(precision, accuracy, rejection, changed, len(layers), in_float, reason))
+        comparisons.append(Comparison(precision, accuracy, rejection, changed, uses_half, in_float, reason))
         if not reason:
             graphs[precision] = graph
 
-    judge("fp32", fp32, layers)
+    judge("fp32", fp32, layers, uses_half=False)
     half = _bearable_layers(layers, lambda some: narrowed(model, peaks, some), search, guide)
-    judge("fp16", narrowed(model, peaks, half), half)
-    half = half if "fp16" in graphs else []
+    judge("fp16", narrowed(model, peaks, half), half, uses_half=True)
+    half = half if "fp16" in graphs and QUANTISES_HALF else []
     int8 = _bearable_layers(layers, lambda some: narrowed(model, peaks, half, some), search, guide)
-    judge("int8", narrowed(model, peaks, half, int8), int8)
+    judge("int8", narrowed(model, peaks, half, int8), int8, uses_half=bool(half))
     return graphs, comparisons

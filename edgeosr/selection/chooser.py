@@ -75,12 +75,13 @@ class Chooser:
 
     def choose(self, bundle: Bundle, afresh: bool = False) -> Choice:
         """Raises InputError if nothing passes. A GPU that failed in every precision is tried again each time."""
-        self._cache.mkdir(exist_ok=True)
-        with FileLock(self._cache / "lock"):
-            choice = None if afresh else self.last_choice(bundle)
-            if not (choice and choice.chosen and choice.chosen.backend == ("tensorrt" if self._gpu else "cpu")):
+        choice = None if afresh else self.last_choice(bundle)
+        if not (choice and choice.chosen and choice.chosen.backend == ("tensorrt" if self._gpu else "cpu")):
+            self._cache.mkdir(exist_ok=True)
+            # Two at once would spoil each other's timings, and might not fit in memory.
+            with FileLock(self._cache / "lock"):
                 choice = self._try_all(bundle)
-                write_json(self._choice_path(bundle), choice)
+            write_json(self._choice_path(bundle), choice)
         if not choice.chosen:
             fix = "`edgeosr doctor` says what to do" if self._gpu else "export it again with this edgeosr"
             raise InputError(f"{bundle.id} passes its test vectors in {choice}; {fix}")
@@ -141,6 +142,6 @@ class Chooser:
             chosen = fastest(trials)
             reason += f", and not on a GPU because {'no engine passed' if self._gpu else self._why_not_gpu}"
         for trial in trials:
-            if chosen and trial.outcome != "passed":
+            if chosen and trial.failed:
                 log.warning("%s", trial)
         return Choice(bundle.id, str(self._gpu or processor()), trials, chosen, reason)

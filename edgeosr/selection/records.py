@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from edgeosr.bundle.manifest import Precision
 
-Outcome = Literal["passed", "not built", "killed", "crashed", "not finite", "wrong"]
+Outcome = Literal["passed", "skipped", "not built", "killed", "crashed", "not finite", "wrong"]
 
 
 class Trial(Struct, frozen=True):
@@ -20,6 +20,10 @@ class Trial(Struct, frozen=True):
     pulses_per_s: float | None = None
     busy_ms: float | None = None
     after_idle_ms: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in ("passed", "skipped")
 
     def __str__(self) -> str:
         log = f", see {self.log}" if self.log else ""

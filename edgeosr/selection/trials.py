@@ -10,6 +10,7 @@ from edgeosr.dsp.inputs import CutPulses
 from edgeosr.errors import InputError
 from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.backends.interface import MAX_PULSES
+from edgeosr.recognition.backends.onnx_network import QUANTISES_HALF
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.recognition.self_test import NOT_FINITE, SelfTestFailure, self_test, vector_pulses
 from edgeosr.selection.records import Trial
@@ -49,8 +50,13 @@ def _seconds(recogniser: Recogniser, pulses: CutPulses) -> float:
 
 def try_on_cpu(bundle: Bundle, precisions: list[Precision]) -> list[Trial]:
     """They are timed in turns, so that other work on the machine slows all alike."""
-    trials, passed = {}, {}
+    trials: dict[Precision, Trial] = {}
+    passed = {}
+    mixed = any(each.precision == "int8" and each.uses_half for each in bundle.manifest.comparisons)
     for precision in precisions:
+        if precision == "int8" and mixed and not QUANTISES_HALF:
+            trials[precision] = Trial("cpu", precision, "skipped", "it needs ONNX Runtime 1.30 or later")
+            continue
         try:
             recogniser = Recogniser(bundle, backend=cpu_backend(bundle, precision))
         except InputError as error:

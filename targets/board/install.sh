@@ -55,7 +55,9 @@ install_packages() {
     echo "Building PyCUDA, which takes several minutes."
     tar --extract --file "$kit"/pycuda/pycuda-*.tar.gz --directory "$work" --strip-components 1 --no-same-owner
     (cd "$work" && "$release/bin/python" configure.py --cuda-root="$cuda_home" --no-cuda-enable-curand >/dev/null)
-    LDFLAGS='-Wl,--no-as-needed' "${pip[@]}" --no-build-isolation "$work"
+    LDFLAGS='-Wl,--no-as-needed' "${pip[@]}" --no-build-isolation "$work" >"$work.log" 2>&1 ||
+        fail "PyCUDA did not build; the reason is in $work.log"
+    rm "$work.log"
 }
 
 make_user() {

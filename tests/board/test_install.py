@@ -22,6 +22,7 @@ from helpers import (
 )
 
 from edgeosr.bundle.file import open_bundle, write_bundle
+from edgeosr.recognition.backends.onnx_network import QUANTISES_HALF
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.daemon import Daemon
@@ -67,7 +68,12 @@ def test_a_bundle_that_is_damaged_or_wrong_changes_nothing():
 
 
 def test_the_cpu_runs_only_a_graph_that_is_right():
-    assert json_of("install", with_wrong_answers("fp32", "fp16"))["choice"]["chosen"]["precision"] == "int8"
+    assert json_of("install", with_wrong_answers("fp32", "int8"))["choice"]["chosen"]["precision"] == "fp16"
+
+
+def test_int8_runs_on_the_cpu_only_where_onnx_runtime_rounds_it_rightly():
+    trials = json_of("install", "radar")["choice"]["trials"]
+    assert [each["outcome"] for each in trials] == ["passed", "passed", "passed" if QUANTISES_HALF else "skipped"]
 
 
 @pytest.mark.parametrize(

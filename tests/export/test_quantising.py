@@ -107,10 +107,17 @@ def test_a_sensitive_layer_is_left_in_float():
 
 def test_a_precision_that_cannot_be_saved_is_left_out_with_the_reason():
     """The calibration set makes every layer's step larger than any real pulse."""
-    graphs, _, int8 = quantised(chain(second=99 * EYE), noise=tiles([1000, 0, 0, 0]))
+    swap = EYE[[1, 0, 2, 3]]
+    graphs, _, int8 = quantised(chain(swap, 99 * swap), noise=tiles([1000, 0, 0, 0]))
     assert "int8" not in graphs
     assert "points of accuracy" in int8.left_out_because
     assert "fp16" in graphs
+
+
+def test_int8_has_fp32_between_its_layers_where_onnx_runtime_would_misjudge_fp16(monkeypatch):
+    monkeypatch.setattr("edgeosr.export.precisions.QUANTISES_HALF", False)
+    graphs, _, int8 = quantised(chain())
+    assert (b"/float16" in graphs["int8"], int8.uses_half) == (False, False)
 
 
 def _constant(name, value):

@@ -35,7 +35,7 @@ def _trial_fix(trial: Trial, host: Host) -> str:
 
 def judge_trials(choice: Choice, host: Host) -> Iterator[Finding]:
     for trial in choice.trials:
-        if trial.outcome != "passed":
+        if trial.failed:
             spared = choice.chosen and choice.chosen.backend == trial.backend
             yield Finding(trial.precision, "warning" if spared else "failure", str(trial), _trial_fix(trial, host))
     paces = {

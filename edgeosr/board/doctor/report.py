@@ -54,6 +54,6 @@ def examine(config: Config, ports: list[str], root: Path = Path("/")) -> Report:
         check_port(port, daemon.pid if daemon else None, bool(needed))
         for port in dict.fromkeys(needed or usual_ports())
     ]
-    failed = [Path(each.log) for each in (choice.trials if choice else ()) if each.log and each.outcome != "passed"]
+    failed = [Path(each.log) for each in (choice.trials if choice else ()) if each.log and each.failed]
     logs = {path.name: path.read_text(errors="replace").splitlines()[-_LOG_LINES:] for path in failed if path.exists()}
     return Report(host, findings, choice, daemon, logs)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import onnxruntime
+from packaging.version import Version
 
 from edgeosr.dsp.views import Tiles
 from edgeosr.errors import InputError
@@ -13,6 +14,8 @@ from edgeosr.recognition.backends.interface import Outputs, pooled
 
 # Tiles per call: enough to fill the matrix units, few enough to stay in the cache.
 _BATCH = 32
+# Earlier versions truncate where they should round, in a QuantizeLinear whose input is FP16.
+QUANTISES_HALF = Version(onnxruntime.__version__) >= Version("1.30")
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:

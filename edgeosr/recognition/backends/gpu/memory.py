@@ -20,7 +20,8 @@ class Exchange:
         self.address = int(self._twin or self._bytes.base.get_device_pointer())
 
     def send(self, rows: np.ndarray, stream: driver.Stream) -> None:
-        self.rows[: len(rows)] = rows
+        # As bytes, since NumPy copies structured rows a field at a time.
+        self._bytes[: rows.nbytes] = np.ascontiguousarray(rows).view(np.uint8)
         if self._twin:
             driver.memcpy_htod_async(self.address, self._bytes[: rows.nbytes], stream)
 
@@ -30,4 +31,5 @@ class Exchange:
             driver.memcpy_dtoh_async(self._bytes[: self.rows[:count].nbytes], self.address, stream)
 
     def take(self, count: int) -> np.ndarray:
-        return self.rows[:count].copy()
+        rows = self.rows[:count]
+        return self._bytes[: rows.nbytes].copy().view(rows.dtype).reshape(rows.shape)

@@ -3,6 +3,7 @@
 Each stage that works for a different thread of the daemon has a stream of its own.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +101,7 @@ class _Scratch:
         return pulses if points <= ON_CHIP_POINTS else min(pulses, self._points // points), int(self._memory), points
 
 
+@lru_cache(maxsize=4096)
 def _measuring_points(count: int) -> int:
     return 2 * int(transform_sizes(np.array([count]))[0])
 
