@@ -18,7 +18,7 @@ JETSON = {
     "proc/meminfo": "MemTotal: 7802880 kB\nMemAvailable: 1024000 kB\nSwapTotal: 0 kB\n",
     "proc/sys/net/core/rmem_max": "212992\n",
     "etc/nv_tegra_release": "# R36 (release), REVISION: 4.3, GCID: 1, BOARD: generic\n",
-    "etc/nvpmodel.conf": "# < POWER_MODEL ID=1 NAME=no >\n< POWER_MODEL ID=0 NAME=15W >\n< POWER_MODEL ID=1 NAME=7W >\n",
+    "etc/nvpmodel.conf": "# < POWER_MODEL ID=1 NAME=no >\n< POWER_MODEL ID=0 NAME=9W >\n< POWER_MODEL ID=1 NAME=7W >\n",
     "var/lib/nvpmodel/status": "pmode:0001\n",
     "sys/class/devfreq/17000000.gpu/min_freq": "306000000\n",
     "sys/class/devfreq/17000000.gpu/cur_freq": "408000000\n",
