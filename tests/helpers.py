@@ -58,7 +58,7 @@ def cut(inputs, detection=None, view=None):
     inputs = [as_chunk(inputs)] if isinstance(inputs, np.ndarray) else inputs
     batches = list(Cutter(settings, CpuFrontEnd(settings)).cut_all(inputs))
     pulses = np.concatenate([np.zeros(0, DESCRIPTION), *(batch.pulses for batch in batches)])
-    return pulses, np.concatenate([np.zeros((0, *settings.view.shape)), *(batch.tiles.values for batch in batches)])
+    return pulses, np.concatenate([batch.tiles.values for batch in batches] or [np.zeros(0)])
 
 
 def save_sigmf(path, samples, annotations=(), rate=1e6, captures=None):

@@ -13,7 +13,7 @@ import numpy as np
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Chunk, CutPulses, Input, annotated_places
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import Detection, FrontEnd, KeyingView, PulseView
+from edgeosr.dsp.settings import Detection, FrontEnd, KeyingView, PulseView, StftView
 from edgeosr.dsp.views import Tiles
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.backends.interface import FrontEndBackend
@@ -124,6 +124,9 @@ def cases(pulses: int, seed: int = 0) -> Iterator[Case]:
     yield Case("spoilt pulses", _PULSE, _spoilt(rng))
     bursts = _chirps([500, 960, 2500, 9000, *rng.integers(300, 6000, pulses // 16).tolist()], rng, keyed=True)
     yield Case("keyed bursts", _KEYING, [_given(bursts), *_stream(bursts, "cu8", rng), *_spoilt(rng)[2:6]])
+    yield Case("images", FrontEnd(StftView(80, 1, 128, 32)), _spoilt(rng)[:6])
+    slices = FrontEnd(StftView(224, 3, 2240, 24, 3e-3, 3), _KEYING.detection)
+    yield Case("images of slices", slices, [_given(_chirps([500, 3001, 20_000], rng, keyed=True))])
 
 
 def _cut(
@@ -134,7 +137,7 @@ def _cut(
     for batch in Cutter(case.settings, backend).cut_all(case.inputs):
         drawn: Tiles = read(batch.tiles)
         pulses.append(batch.pulses)
-        tiles += np.split(drawn.values, np.cumsum(drawn.counts)[:-1])
+        tiles += np.split(drawn.drawn(), np.cumsum(drawn.counts)[:-1])
     powers = [np.ones((1, 64))]
     for chunk in (each for each in case.inputs if isinstance(each, Chunk) and each.format.is_complex):
         backend.restart(chunk.format)

@@ -13,7 +13,7 @@ from edgeosr.benchmark.timing import time_command
 from edgeosr.benchmark.workloads import Workload
 from edgeosr.bundle.file import Bundle
 from edgeosr.dsp.views import Tiles
-from edgeosr.recognition.backends.onnx_network import OnnxNetwork
+from edgeosr.recognition.backends.onnx_network import OnnxNetwork, batch_size
 from edgeosr.runtime.state import State
 
 _PULSES_PER_SECOND_OF_SIZE = 20_000
@@ -36,7 +36,8 @@ class Result(Struct, frozen=True):
 def network_alone(bundle: Bundle) -> float:
     """Tiles per second through ONNX Runtime in FP32, with no front end."""
     network = OnnxNetwork(bundle.graphs["fp32"])
-    values = np.random.default_rng(0).standard_normal((2048, *bundle.manifest.front_end.view.shape), np.float32)
+    view = bundle.manifest.front_end.view
+    values = np.random.default_rng(0).standard_normal((64 * batch_size(view), *view.shape), np.float32)
     started = time.perf_counter()
     network.infer(Tiles(values, np.ones(len(values), np.int64)))
     return len(values) / (time.perf_counter() - started)

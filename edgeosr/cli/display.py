@@ -35,14 +35,14 @@ def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) 
     return result
 
 
-def progress_bar() -> Progress:
+def progress_bar(shown: bool = True) -> Progress:
     columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
     return Progress(
         *columns,
         console=Console(stderr=True),
         transient=True,
         auto_refresh=False,
-        disable=not sys.stderr.isatty(),
+        disable=not (shown and sys.stderr.isatty()),
     )
 
 

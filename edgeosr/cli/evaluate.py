@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from edgeosr.cli.options import AsJson, Seed
+from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
     from edgeosr.evaluation.measures import Evaluation, Measures, Share
@@ -51,6 +52,7 @@ def evaluate(
     model: Annotated[str, Argument(help="A bundle's name or file, or a training run.")],
     data: Annotated[list[str], Argument(help="Annotated SigMF recordings, folders, or recipes.")],
     as_json: AsJson = False,
+    report: Annotated[Path | None, Option(help="Also write one self-contained HTML page.")] = None,
     annotated: Annotated[
         bool,
         Option("--annotated/--detect", help="Take each pulse's true bounds, or find it with the detector."),
@@ -72,6 +74,11 @@ def evaluate(
     from edgeosr.runtime.state import State
     from edgeosr.selection.chooser import Chooser
 
+    if report:
+        from edgeosr.evaluation.report import write_report
+
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"--report {report}: a report's name ends in .html")
     with ExitStack() as stack:
         chooser = stack.enter_context(Chooser(backend, precision, State().cache))
         if Path(model).is_dir() and not is_bundle(model):
@@ -85,6 +92,9 @@ def evaluate(
         recogniser, _ = chooser.open(bundle, Thresholds(false_reject=false_reject))
         outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed))
     result = measures.evaluate(outcomes, bundle.id, len(bundle.manifest.labels))
+    if report:
+        method = f"{recogniser.backend.name} {precision}; {'given bounds' if annotated else 'through the detector'}"
+        write_report(report, result, outcomes, bundle, f"{method}; {false_reject:g} false rejection asked")
     if as_json:
         print_json(result)
         return

@@ -1,4 +1,5 @@
 import logging
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from edgeosr.cli.options import command_line
+from edgeosr.cli.train import check_minutes, train_to_the_end
 from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,6 +60,9 @@ def export(
     target: Annotated[str, Option(help="jetson-orin, jetson-thor, x86-gpu, cpu, or a target's TOML file.")],
     run: Annotated[Path | None, Argument(help="A training run. Default: the newest.")] = None,
     out: Annotated[Path | None, Option(help="The bundle. Default: RUN's name with .eosr, here.")] = None,
+    student: Annotated[str | None, Option(help="What a cir or ossg run is distilled to: compact or small.")] = None,
+    no_distill: Annotated[bool, Option("--no-distill", help="Pack a cir or ossg run as it is.")] = False,
+    minutes: Annotated[float | None, Option(help="Time for distilling. Default: 5, or 20 for small.")] = None,
     calibration: Annotated[
         list[str] | None,
         Option(help="What sets the INT8 ranges: default, radar, lpi11 or a TOML file; or recordings. May be repeated."),
@@ -65,15 +70,25 @@ def export(
     calibration_pulses: Annotated[int | None, Option(min=1, help="Held-out pulses to score, per class.")] = None,
 ) -> None:
     """Pack a run as a bundle: its FP32, FP16 and INT8 graphs, its calibration and its test vectors."""
+    started = time.monotonic()
+    check_minutes(minutes)
+    if student and no_distill:
+        raise InputError("give --student or --no-distill, but not both")
     from edgeosr.bundle.file import SUFFIX, open_bundle, write_bundle
+    from edgeosr.bundle.target import load_target
     from edgeosr.cli.display import comparison_table, console, plain, support_table
     from edgeosr.openset.thresholds import Thresholds
     from edgeosr.training.run import Run, newest_run
+    from edgeosr.training.starting import student_of
 
     trained = Run(run) if run else newest_run()
     path = out or Path(trained.folder.resolve().name + SUFFIX)
     if path.suffix != SUFFIX:
         raise InputError(f"--out {path}: a bundle's name ends in {SUFFIX}")
+    load_target(target)
+    is_teacher = trained.plan.design.model != "compact" and not trained.plan.teacher
+    if student or (is_teacher and not no_distill):
+        trained = train_to_the_end(student_of(trained, student or "compact", reuse=True), None, minutes, started)
     log.info("exporting %s", trained.folder)
     write_bundle(path, bundle_of(trained, target, path.stem, calibration or (), calibration_pulses))
     bundle = open_bundle(str(path))
@@ -82,6 +97,6 @@ def export(
     console.print(comparison_table(bundle.manifest.comparisons))
     summary = bundle.calibrated(bundle.manifest.precisions[0]).summary(Thresholds())
     console.print(support_table("False rejection", summary))
-    console.print(f"Wrote {path} ({bundle.id}, {path.stat().st_size / 1e6:.1f} MB).")
+    console.print(f"Wrote {path} ({bundle.id}: {bundle.manifest.model}, {path.stat().st_size / 1e6:.1f} MB).")
     if bundle.manifest.target.gpus:
         _build_engines(bundle)

@@ -10,6 +10,7 @@ import typer
 from edgeosr.cli import (
     bench,
     demo,
+    distill,
     doctor,
     evaluate,
     export,
@@ -26,7 +27,7 @@ from edgeosr.cli import (
 )
 from edgeosr.errors import GpuFault, InputError
 
-_EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "matplotlib": "plot"}
+_EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "matplotlib": "plot", "jinja2": "plot"}
 
 app = typer.Typer(
     help="Tell known radio pulses from new ones.",
@@ -34,7 +35,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for command in (
-    *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, export.export),
+    *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, distill.distill, export.export),
     *(evaluate.evaluate, kit.kit, install.install, run.run, listen.listen, status.status, doctor.doctor, bench.bench),
 ):
     app.command()(command)

@@ -1,5 +1,6 @@
 """Labelled samples in memory, whether simulated or recorded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,3 +16,13 @@ class Scene:
     counts: np.ndarray
     labels: list[str]
     snr_db: np.ndarray
+    # What lay under the noise that was added, as (start, samples). With none, the samples are as clean as any known.
+    signals: Sequence[tuple[int, np.ndarray]] = ()
+
+    def clean(self) -> np.ndarray:
+        if not self.signals:
+            return self.samples
+        clean = np.zeros_like(self.samples)
+        for start, signal in self.signals:
+            clean[start : start + len(signal)] += signal[: len(clean) - start]
+        return clean

@@ -8,32 +8,58 @@ import numpy as np
 from edgeosr.dsp.compiled import Row, compiled
 from edgeosr.dsp.normalise import LOW_PASS, resample, to_baseband
 from edgeosr.dsp.ring import Samples
-from edgeosr.dsp.settings import PulseView, View
+from edgeosr.dsp.settings import KeyingView, StftView, View
+from edgeosr.dsp.stft import images
 
 
 class Tiles(NamedTuple):
-    """Float32 tiles, pulse after pulse, and how many each pulse has. A pulse with no energy gives NaN."""
+    """Float32 tiles, pulse after pulse, and how many each pulse has. A pulse with no energy gives NaN.
+
+    Images are large, so `values` has only the points behind them, and `drawn` makes a few at a time.
+    """
 
     values: np.ndarray
     counts: np.ndarray
+    view: View | None = None
+
+    @property
+    def blank(self) -> np.ndarray:
+        return ~np.isfinite(self.values.reshape(len(self.values), -1)[np.cumsum(self.counts) - 1, 0])
+
+    def drawn(self, rows: slice = slice(None)) -> np.ndarray:
+        return finished(self.view, self.values[rows])
+
+
+def finished(view: View | None, values: np.ndarray) -> np.ndarray:
+    return images(view, values) if isinstance(view, StftView) else values
 
 
 @compiled
-def _pulse_tiles(
-    samples: Samples, cuts: np.ndarray, measurements: np.ndarray, low_pass: np.ndarray, tiles: np.ndarray
+def _baseband_tiles(
+    samples: Samples,
+    cuts: np.ndarray,
+    measurements: np.ndarray,
+    spans: np.ndarray,
+    counts: np.ndarray,
+    low_pass: np.ndarray,
+    tiles: np.ndarray,
 ) -> None:
-    length = tiles.shape[2]
+    """I and Q of slices spread evenly over each pulse, scaled together to unit power."""
+    length, first = tiles.shape[2], 0
     for row in range(len(cuts)):
-        pulse, tile = measurements[row], tiles[row]
-        baseband = to_baseband(samples, pulse["start"], pulse["count"], pulse["dc"], pulse["carrier"])
-        resample(baseband, pulse["count"] / length, cuts[row]["clear_width"], low_pass, tile)
-        energy = 0.0
-        for i in range(length):
-            energy += np.float64(tile[0, i]) ** 2 + np.float64(tile[1, i]) ** 2
-        gain = np.float32(math.sqrt(length / energy))
-        for i in range(length):
-            tile[0, i] *= gain
-            tile[1, i] *= gain
+        pulse, own = measurements[row], tiles[first : first + counts[row]]
+        span = min(pulse["count"], math.ceil(spans[row]))
+        for index in range(len(own)):
+            start = pulse["start"] + (pulse["count"] - span) * index // max(len(own) - 1, 1)
+            baseband = to_baseband(samples, start, span, pulse["dc"], pulse["carrier"])
+            resample(baseband, spans[row] / length, cuts[row]["clear_width"], low_pass, own[index])
+        values, energy = own.reshape(-1), 0.0
+        for value in values:
+            energy += np.float64(value) ** 2
+        gain = np.float32(math.sqrt(len(own) * length * span / spans[row] / energy))
+        for i in range(len(values)):
+            values[i] *= gain
+        first += len(own)
 
 
 @compiled
@@ -86,21 +112,22 @@ def _keying_tiles(
         values[i] *= gain
 
 
-def tile_counts(view: View, cuts: np.ndarray, measurements: np.ndarray) -> np.ndarray:
-    if isinstance(view, PulseView):
-        return np.ones(len(cuts), np.int64)
-    tile_samples = view.length * (view.step_s * cuts["rate"])
-    return np.ceil(measurements["count"] / tile_samples).clip(1, view.max_tiles).astype(np.int64)
+def layout(view: View, cuts: np.ndarray, measurements: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each pulse, the samples that one tile spans, and the number of tiles."""
+    if view.tile_s is None:
+        return measurements["count"].astype(np.float64), np.ones(len(cuts), np.int64)
+    spans = view.tile_s * cuts["rate"]
+    return spans, np.ceil(measurements["count"] / spans).clip(1, view.max_tiles).astype(np.int64)
 
 
 def make_tiles(view: View, samples: Samples, cuts: np.ndarray, measurements: np.ndarray) -> Tiles:
-    counts = tile_counts(view, cuts, measurements)
-    if isinstance(view, PulseView):
-        values = np.empty((len(cuts), *view.shape), np.float32)
-        _pulse_tiles(samples, cuts, measurements, LOW_PASS, values)
-        return Tiles(values, counts)
-    step_samples = view.step_s * cuts["rate"]
+    spans, counts = layout(view, cuts, measurements)
+    if not isinstance(view, KeyingView):
+        values = np.empty((counts.sum(), 2, view.length), np.float32)
+        _baseband_tiles(samples, cuts, measurements, spans, counts, LOW_PASS, values)
+        return Tiles(values, counts, view)
     values = np.zeros((counts.sum(), *view.shape), np.float32)
     for row, tiles in enumerate(np.split(values, np.cumsum(counts))[:-1]):
-        _keying_tiles(samples, cuts[row], measurements[row], step_samples[row], view.points_per_step, LOW_PASS, tiles)
-    return Tiles(values, counts)
+        step_samples = spans[row] / view.length
+        _keying_tiles(samples, cuts[row], measurements[row], step_samples, view.points_per_step, LOW_PASS, tiles)
+    return Tiles(values, counts, view)

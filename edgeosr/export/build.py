@@ -12,14 +12,14 @@ from edgeosr.export.calibration import calibrate
 from edgeosr.export.card import model_card
 from edgeosr.export.graph import to_onnx
 from edgeosr.export.precisions import narrow_all
-from edgeosr.export.tile_sets import calibration_set, draw
+from edgeosr.export.tile_sets import affordable_share, calibration_set, draw
 from edgeosr.export.vectors import vector_samples, with_answers
 from edgeosr.training.loop import CALIBRATION_STREAM, QUANTISING_STREAM
 from edgeosr.training.run import Run
 
 _CALIBRATION_PULSES = 60_000
 # Known and distorted tiles for comparing precisions: enough that a loss at the limit is 20 of either.
-_COMPARED = 4000, 2000
+_KNOWN, _DISTORTED = 4000, 2000
 
 
 def build_bundle(
@@ -32,14 +32,14 @@ def build_bundle(
     advance: Callable[[float], None],
 ) -> Bundle:
     """`advance` gets each further share of the calibration that is done."""
-    plan, model = run.plan, run.new_model()
-    progress, corpus = run.load(model), run.corpus()
+    plan, model, progress, corpus = run.plan, run.trained_model(), run.load(), run.corpus()
+    share = affordable_share(plan)
     rng = np.random.default_rng([plan.seed, QUANTISING_STREAM])
     chosen_set, kinds = calibration_set(set_names, plan, corpus, rng)
     held_out = corpus.trial_scenes(plan.front_end, rng)
-    search, check = (draw(held_out, plan, *_COMPARED, rng) for _ in range(2))
+    search, check = (draw(held_out, plan, round(share * _KNOWN), round(share * _DISTORTED), rng) for _ in range(2))
     graphs, comparisons = narrow_all(to_onnx(model, plan.front_end.view.shape, target), kinds, search, check)
-    per_class = per_class or max(_CALIBRATION_PULSES // len(plan.labels), 500)
+    per_class = per_class or max(round(share**1.5 * _CALIBRATION_PULSES) // len(plan.labels), 500)
     counts = corpus.counts()
     total = sum(min(held, per_class) for _, held in counts.values()) if counts else per_class * len(plan.labels)
     scenes = corpus.calibration_scenes(
@@ -49,7 +49,7 @@ def build_bundle(
     manifest = Manifest(
         format=FORMAT,
         name=name,
-        model=plan.model,
+        model=str(plan.design) + (f", distilled from {plan.teacher.design}" if plan.teacher else ""),
         labels=plan.labels,
         front_end=plan.front_end,
         pooling="mean",
@@ -59,7 +59,7 @@ def build_bundle(
         target=target,
         ranges=calibrations["fp32"].ranges,
         data_digest=plan.digest,
-        commands=[plan.command, command],
+        commands=list(dict.fromkeys([*([plan.teacher.command] if plan.teacher else []), plan.command, command])),
     )
     weights = sum(parameter.numel() for parameter in model.parameters())
     bundle = Bundle(

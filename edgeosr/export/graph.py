@@ -9,8 +9,10 @@ import onnxscript.optimizer
 import torch
 
 from edgeosr.bundle.target import Target
+from edgeosr.dsp.settings import Shape
 from edgeosr.dsp.views import Tiles
 from edgeosr.export.lint import checked
+from edgeosr.export.torch_network import TorchNetwork
 from edgeosr.recognition.backends.interface import Outputs
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork
 
@@ -19,7 +21,7 @@ _IR_VERSION = 10
 _FOLDED_VALUES = 1 << 24
 
 
-def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target) -> bytes:
+def to_onnx(model: torch.nn.Module, tile_shape: Shape, target: Target) -> bytes:
     """The graph, checked to give what the model gives. Only its batch axis is dynamic."""
     model.eval()
     example = torch.randn(5, *tile_shape, generator=torch.Generator().manual_seed(0))
@@ -46,8 +48,7 @@ def to_onnx(model: torch.nn.Module, tile_shape: tuple[int, int], target: Target)
     for part in annotated:
         del part.metadata_props[:]
     graph = checked(proto)
-    exported = OnnxNetwork(graph).infer(Tiles(example.numpy(), np.ones(len(example), np.int64)))
-    with torch.no_grad():
-        for ours, theirs in zip(exported, model(example), strict=True):
-            np.testing.assert_allclose(ours, theirs.numpy(), rtol=1e-3, atol=1e-3 * max(1, float(theirs.abs().max())))
+    tiles = Tiles(example.numpy(), np.ones(len(example), np.int64))
+    for ours, theirs in zip(OnnxNetwork(graph).infer(tiles), TorchNetwork(model).infer(tiles), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3 * max(1, np.abs(theirs).max()))
     return graph

@@ -3,9 +3,10 @@
 import numpy as np
 import onnx
 
-from edgeosr.recognition.backends.onnx_network import open_session
+from edgeosr.dsp.settings import View
+from edgeosr.dsp.views import finished
+from edgeosr.recognition.backends.onnx_network import batch_size, open_session
 
-_BATCH = 32
 # One tile in a thousand of each kind may saturate a layer somewhere.
 _COVERED = 0.999
 
@@ -21,7 +22,7 @@ def float_tensors(model: onnx.ModelProto) -> dict[str, onnx.ValueInfoProto]:
     }
 
 
-def find_peaks(model: onnx.ModelProto, kinds: dict[str, np.ndarray]) -> dict[str, float]:
+def find_peaks(model: onnx.ModelProto, kinds: dict[str, np.ndarray], view: View | None = None) -> dict[str, float]:
     """Each tensor's range is that of the kind of tile that needs the most, however few its tiles."""
     tensors, probed = float_tensors(model), onnx.ModelProto()
     probed.CopyFrom(model)
@@ -30,15 +31,11 @@ def find_peaks(model: onnx.ModelProto, kinds: dict[str, np.ndarray]) -> dict[str
     session = open_session(probed.SerializeToString())
 
     def of_each_tile(tiles: np.ndarray) -> np.ndarray:
-        return np.array(
-            [np.abs(each).reshape(len(tiles), -1).max(axis=1) for each in session.run(None, {"tiles": tiles})]
-        )
+        values = session.run(None, {"tiles": finished(view, tiles)})
+        return np.array([np.abs(each).reshape(len(tiles), -1).max(axis=1) for each in values])
 
-    by_kind = [
-        np.quantile(
-            np.hstack([of_each_tile(tiles[at : at + _BATCH]) for at in range(0, len(tiles), _BATCH)]), _COVERED, 1
-        )
-        for tiles in kinds.values()
-        if len(tiles)
-    ]
-    return dict(zip(tensors, np.max(by_kind, axis=0).tolist(), strict=True))
+    def of_a_kind(tiles: np.ndarray) -> np.ndarray:
+        batches = np.array_split(tiles, -(-len(tiles) // batch_size(view)))
+        return np.quantile(np.hstack(list(map(of_each_tile, batches))), _COVERED, axis=1)
+
+    return dict(zip(tensors, np.max([of_a_kind(tiles) for tiles in kinds.values()], axis=0).tolist(), strict=True))

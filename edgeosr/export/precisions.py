@@ -20,6 +20,7 @@ _LIMITS = {"accuracy": 0.5, "rejection of distorted pulses": 1.0}
 # The search stops this far inside them, since real strangers are harder than distorted pulses.
 _SEARCH_SHARE = 0.5
 _FALSE_REJECT = 0.05
+_RANKED_ON_EVERY = 16
 
 
 class _Result(NamedTuple):
@@ -31,7 +32,7 @@ class _Result(NamedTuple):
 
 
 def _try(graph: bytes, pulses: Labelled) -> _Result:
-    outputs = OnnxNetwork(graph).infer(Tiles(pulses.tiles, np.ones(len(pulses.tiles), np.int64)))
+    outputs = OnnxNetwork(graph).infer(Tiles(pulses.tiles, np.ones(len(pulses.tiles), np.int64), pulses.view))
     nearest, scores = nearest_and_score(outputs.evidence, outputs.strangeness)
     known = pulses.classes < outputs.evidence.shape[1]
     rejected = scores > np.quantile(scores[known], 1 - _FALSE_REJECT)
@@ -55,11 +56,14 @@ def _bearable_layers(
     """All the layers, less as few as need be of those that alone move the scores most. One always stays."""
 
     def error(layer: str) -> float:
-        return float(np.nan_to_num(np.std(_try(build([layer]), pulses).scores - reference.scores), nan=np.inf))
+        moved = _try(build([layer]), few).scores - reference.scores[rows]
+        return float(np.nan_to_num(np.std(moved), nan=np.inf))
 
-    kept = layers
+    rows = np.arange(0, len(pulses.classes), _RANKED_ON_EVERY)
+    few, kept, step = Labelled(pulses.tiles[rows], pulses.classes[rows], pulses.view), layers, 1.0
     while len(kept) > 1 and _shortfall(_try(build(kept), pulses), reference, _SEARCH_SHARE, deviations=1):
-        kept = (sorted(layers, key=error) if kept is layers else kept)[:-1]
+        kept = (sorted(layers, key=error) if kept is layers else kept)[: max(1, len(kept) - int(step))]
+        step *= 1.5  # A transformer has a hundred layers.
     return kept
 
 
@@ -68,7 +72,7 @@ def narrow_all(
 ) -> tuple[dict[Precision, bytes], list[Comparison]]:
     """The graphs worth keeping, and how each did. Layers are chosen on `search`, and the result judged on `check`."""
     model = onnx.load_from_string(fp32)
-    peaks, layers = find_peaks(model, kinds), narrowable_layers(model)
+    peaks, layers = find_peaks(model, kinds, search.view), narrowable_layers(model)
     guide, reference = _try(fp32, search), _try(fp32, check)
     graphs: dict[Precision, bytes] = {}
     comparisons = []

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 
 from edgeosr.bundle.manifest import CalibrationSet
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import FrontEnd, KeyingView
+from edgeosr.dsp.settings import FrontEnd, View
 from edgeosr.errors import InputError
 from edgeosr.files import read_named, shipped_documents
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
@@ -50,6 +50,12 @@ class Labelled(NamedTuple):
 
     tiles: np.ndarray
     classes: np.ndarray
+    view: View | None = None
+
+
+def affordable_share(plan: Plan) -> float:
+    """The papers' models are 50 to 10,000 times slower than the compact one, so export shows them fewer pulses."""
+    return 1 if plan.design.model == "compact" else 0.25 if plan.design.size == "small" else 0.1
 
 
 def draw(scenes: Iterator[Scene], plan: Plan, known: int, distorted: int, rng: Rng) -> Labelled:
@@ -63,17 +69,14 @@ def draw(scenes: Iterator[Scene], plan: Plan, known: int, distorted: int, rng: R
         for kind, rows in enumerate((np.flatnonzero(classes < last), np.flatnonzero(classes == last))):
             parts.append((tiles[rows[: wanted[kind]]], classes[rows[: wanted[kind]]]))
             wanted[kind] -= len(parts[-1][1])
-    return Labelled(*map(np.concatenate, zip(*parts, strict=True)))
+    tiles, classes = map(np.concatenate, zip(*parts, strict=True))
+    return Labelled(tiles, classes, plan.front_end.view)
 
 
 def _noise_tiles(front_end: FrontEnd, count: int, rng: Rng) -> np.ndarray:
     """Stretches of noise, as a false alarm or an empty annotation gives."""
     view = front_end.view
-    rate, longest = (
-        (view.points_per_step / view.step_s, view.length * view.points_per_step)
-        if isinstance(view, KeyingView)
-        else (1.0, 8 * view.length)
-    )
+    rate, longest = (view.points / view.tile_s, view.points) if view.tile_s else (1.0, 8 * view.length)
     counts = np.geomspace(16, min(longest, 1 << 14), count).astype(np.int64)
     samples = white_noise(2 * int(counts.max()), 1e-4, rng)
     scene = Scene(samples, rate, np.sort(rng.integers(counts.max(), size=count)), counts, [], np.zeros(0))
@@ -96,12 +99,16 @@ def _tiles_in(recording: Recording, plan: Plan) -> Iterator[np.ndarray]:
 
 def _recorded_tiles(names: list[str], plan: Plan, rng: Rng) -> np.ndarray:
     """An even draw from all the recordings, in bounded memory."""
-    tiles, tickets = np.zeros((0, *plan.front_end.view.shape), np.float32), np.zeros(0)
+    most = round(_MOST_RECORDED * affordable_share(plan))
+    tiles, tickets = np.zeros((0, 0, 0), np.float32), np.zeros(0)
     for path in find_recordings(names):
         for more in _tiles_in(open_recording(path), plan):
-            tiles, tickets = np.concatenate([tiles, more]), np.append(tickets, rng.random(len(more)))
-            if len(tiles) > _MOST_RECORDED:
-                kept = np.argsort(tickets)[:_MOST_RECORDED]
+            tiles, tickets = (
+                np.concatenate([tiles, more]) if len(tiles) else more,
+                np.append(tickets, rng.random(len(more))),
+            )
+            if len(tiles) > most:
+                kept = np.argsort(tickets)[:most]
                 tiles, tickets = tiles[kept], tickets[kept]
     if not len(tiles):
         raise InputError(f"--calibration {names[0]} has no pulses, or only those of classes that the model lacks")
@@ -136,9 +143,11 @@ def calibration_set(
         except ValueError as error:
             raise InputError(f"{name} is not a valid calibration set: {error}") from None
     kinds = {"recorded": _recorded_tiles(recordings, plan, rng)} if recordings else {}
-    tiles, classes = draw(corpus.training_scenes(plan.front_end, rng), plan, recipe.known, recipe.distorted, rng)
+    share = affordable_share(plan) if name in shipped else 1
+    known, distorted, noise = (round(share * count) for count in (recipe.known, recipe.distorted, recipe.noise))
+    tiles, classes, _ = draw(corpus.training_scenes(plan.front_end, rng), plan, known, distorted, rng)
     kinds |= {"known": tiles[classes < len(plan.labels)], "distorted": tiles[classes == len(plan.labels)]}
-    kinds["noise"] = _noise_tiles(plan.front_end, recipe.noise, rng)
+    kinds["noise"] = _noise_tiles(plan.front_end, noise, rng)
     digest = hashlib.sha256(b"".join(each.tobytes() for each in kinds.values())).hexdigest()
     title = " + ".join(
         Path(each).name if each in shipped else Path(each).resolve().name for each in (name, *recordings)

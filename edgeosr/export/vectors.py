@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgeosr.bundle.file import Arrays, Bundle
-from edgeosr.dsp.settings import FrontEnd, KeyingView
+from edgeosr.dsp.settings import FrontEnd
 from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.recognition.self_test import SAMPLE_FORMAT, answers, found_starts
@@ -20,8 +20,8 @@ def vector_samples(front_end: FrontEnd) -> Arrays:
     """
     rng = np.random.default_rng(0)
     view = front_end.view
-    rate = view.points_per_step / view.step_s if isinstance(view, KeyingView) else 1e6
-    longest = view.length * view.points_per_step * 3 // 2 if isinstance(view, KeyingView) else 3000
+    rate = view.points / view.tile_s if view.tile_s else 1e6
+    longest = view.points * 3 // 2 if view.tile_s else 3000
     counts = np.geomspace(longest / 12, longest, _PULSES).astype(np.int64)
     quiet = 700 + min(int(1.5 * front_end.detection.max_gap_s * rate), 20_000)
     starts = np.cumsum(counts + quiet) - counts
@@ -30,7 +30,7 @@ def vector_samples(front_end: FrontEnd) -> Arrays:
         u = np.arange(count) / count
         code = rng.integers(2, size=13)[(u * 13).astype(int)]
         cycles = (rng.uniform(15, 30) / 2 * (u - 0.5) ** 2, 0, code / 2)[index % 3] + rng.uniform(-0.3, 0.3) * count * u
-        marks = (u * 21).astype(int) % 2 == 0 if isinstance(view, KeyingView) else 1
+        marks = (u * 21).astype(int) % 2 == 0 if view.tile_s else 1
         samples[start : start + count] += rng.uniform(0.04, 0.2) * phasor(2 * np.pi * cycles) * marks
     return {"samples": SAMPLE_FORMAT.from_float(samples), "rate": np.array([rate]), "starts": starts, "counts": counts}
 

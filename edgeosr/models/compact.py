@@ -5,6 +5,7 @@ from torch import nn
 
 from edgeosr.dsp.settings import PulseView, View
 from edgeosr.models.keying_trunk import KeyingTrunk
+from edgeosr.models.layers import Outputs, unit_length
 from edgeosr.models.pulse_trunk import PulseTrunk
 
 HIDDEN = 192
@@ -29,14 +30,8 @@ class CompactModel(nn.Module):
             nn.Linear(HIDDEN, classes + 1),
         )
 
-    def logits(self, tiles: torch.Tensor, bfloat16: bool = False) -> torch.Tensor:
-        with torch.autocast(tiles.device.type, torch.bfloat16, enabled=bfloat16):
-            features = self.trunk(tiles)
-        return self.head(self.standardise(features.float()))
-
-    def forward(self, tiles: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    def forward(self, tiles: torch.Tensor) -> Outputs:
         features = self.standardise(self.trunk(tiles))
         logits = self.head(features)
         evidence = logits[:, :-1]
-        embedding = features / (features.square().sum(1, keepdim=True) + 1e-12).sqrt()
-        return evidence, logits[:, -1:] - evidence, embedding
+        return evidence, logits[:, -1:] - evidence, unit_length(features)

@@ -1,7 +1,10 @@
-"""Layers that the trunks share."""
+"""Layers that the networks share."""
 
 import torch
 from torch import nn
+
+# Evidence, strangeness and the embedding.
+Outputs = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 class Convolutions(nn.Sequential):
@@ -21,3 +24,14 @@ class Convolutions(nn.Sequential):
         if self.training:
             images = images.contiguous(memory_format=torch.channels_last)
         return super().forward(images)[:, :, 0]
+
+
+def convolution(channels: int, width: int, kernel: int, stride: int, groups: int = 1) -> nn.Sequential:
+    """Over an image, with a norm and an activation. A kernel as wide as its stride needs no padding."""
+    padding = 0 if kernel == stride else kernel // 2
+    layer = nn.Conv2d(channels, width, kernel, stride, padding, groups=groups, bias=False)
+    return nn.Sequential(layer, nn.BatchNorm2d(width), nn.SiLU())
+
+
+def unit_length(features: torch.Tensor) -> torch.Tensor:
+    return features / (features.square().sum(1, keepdim=True) + 1e-12).sqrt()

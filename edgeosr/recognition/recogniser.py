@@ -9,7 +9,6 @@ from edgeosr.bundle.file import Bundle
 from edgeosr.bundle.manifest import BOUNDS
 from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.inputs import Input
-from edgeosr.dsp.settings import PulseView
 from edgeosr.openset.decision import Decider, nearest_and_score
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.backends.cpu import cpu_backend
@@ -72,8 +71,8 @@ class Recogniser:
 
     def _in_range(self, pulses: np.ndarray) -> np.ndarray:
         manifest = self.bundle.manifest
-        # The pulse view stretches time, so it is the number of samples that it may not have met.
-        stretches = isinstance(manifest.front_end.view, PulseView)
+        # Where the view stretches time, it is the number of samples that it may not have met.
+        stretches = manifest.front_end.view.tile_s is None
         widths = pulses["samples" if stretches else "width_s"]
         low, high = manifest.ranges.samples if stretches else manifest.ranges.width_s
         strong_enough = pulses["en0_db"] >= manifest.ranges.min_en0_db - _EN0_MARGIN_DB

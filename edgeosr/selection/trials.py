@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from edgeosr.bundle.file import Bundle
 from edgeosr.bundle.manifest import Precision
 from edgeosr.dsp.inputs import CutPulses
+from edgeosr.dsp.settings import StftView
 from edgeosr.errors import InputError
 from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.backends.interface import MAX_PULSES
@@ -65,7 +66,7 @@ def try_on_cpu(bundle: Bundle, precisions: list[Precision]) -> list[Trial]:
         trials[precision] = _tested(recogniser)
         if trials[precision].outcome == "passed":
             passed[precision] = recogniser
-    pulses = vector_pulses(bundle.vectors, _CPU_COPIES)
+    pulses = vector_pulses(bundle.vectors, 1 if isinstance(bundle.manifest.front_end.view, StftView) else _CPU_COPIES)
     for done in range(1, _CPU_DOUBTFUL_ROUNDS + 1):
         for precision, recogniser in passed.items():
             pace = round(len(pulses.places) / _seconds(recogniser, pulses), 1)

@@ -120,4 +120,5 @@ def scenes(recipe: Recipe, pulses: Iterator[Pulse], rng: Rng, spaced: bool = Fal
             counts=np.array([len(each.pulse.baseband) for each in placed]),
             labels=[each.pulse.label for each in placed],
             snr_db=np.array([each.pulse.snr_db for each in placed]),
+            signals=signals,
         )

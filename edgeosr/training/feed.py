@@ -7,21 +7,25 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from edgeosr.dsp.formats import COMPLEX_FLOAT
+from edgeosr.dsp.ring import Samples, as_samples
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import FrontEnd, PulseView
+from edgeosr.dsp.settings import FrontEnd, View
+from edgeosr.dsp.views import Tiles, make_tiles
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import Cutter
 from edgeosr.recognition.scenes import cut_scene, truth_of
 from edgeosr.training.corpus import Corpus
 from edgeosr.training.distortions import DISTORTED
+from edgeosr.training.lessons.lesson import Batch, Lesson
 
 DELIVERY = 256
 _DETECTED_SHARE = 0.4
 
 
 def detected_share(front_end: FrontEnd) -> float:
-    """The keying view does not depend on exact edges, so it gains nothing from the detector's."""
-    return _DETECTED_SHARE if isinstance(front_end.view, PulseView) else 0
+    """Slices of a burst do not depend on exact edges, so they gain nothing from the detector's."""
+    return _DETECTED_SHARE if front_end.view.tile_s is None else 0
 
 
 def labelled_tiles(cutter: Cutter, scene: Scene, labels: list[str], detect: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -39,22 +43,66 @@ def labelled_tiles(cutter: Cutter, scene: Scene, labels: list[str], detect: bool
     return np.concatenate(tiles), np.concatenate(classes)
 
 
-class _Tiles(IterableDataset):
-    def __init__(self, corpus: Corpus, front_end: FrontEnd, seed: list[int]) -> None:
-        self._corpus, self._front_end, self._seed = corpus, front_end, seed
+class CompanionFrontEnd(CpuFrontEnd):
+    """Beside each tile it puts that of the clean samples, or a teacher's view, cut by the very same measurement.
 
-    def __iter__(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        worker = get_worker_info()
+    They are joined end to end, so that whatever picks tiles picks their companions; `parted` takes them apart.
+    """
+
+    def __init__(self, settings: FrontEnd, wants_clean: bool, teacher_view: View | None) -> None:
+        super().__init__(settings)
+        self._views = {"clean": settings.view} if wants_clean else {}
+        self._views |= {"teachers_tiles": teacher_view} if teacher_view else {}
+        self._shapes: dict[str, tuple[int, ...]] = {}
+
+    def begin(self, scene: Scene) -> None:
+        if "clean" in self._views:
+            self._clean = as_samples(scene.clean().view(np.float32), COMPLEX_FLOAT)
+
+    def prepare(self, held: Samples, cuts: np.ndarray) -> tuple[np.ndarray, Tiles]:
+        measurements, own = super().prepare(held, cuts)
+        parts, pulse = {"tiles": own.values}, np.repeat(np.arange(len(cuts)), own.counts)
+        within = np.arange(len(pulse)) - (np.cumsum(own.counts) - own.counts)[pulse]
+        for name, view in self._views.items():
+            measured = measurements.copy()
+            measured["dc"] *= name != "clean"
+            other = make_tiles(view, self._clean if name == "clean" else held, cuts, measured)
+            firsts = np.cumsum(other.counts) - other.counts
+            parts[name] = other.values[firsts[pulse] + within * other.counts[pulse] // own.counts[pulse]]
+        self._shapes = {name: values.shape[1:] for name, values in parts.items()}
+        return measurements, Tiles(
+            np.concatenate([each.reshape(len(each), 1, -1) for each in parts.values()], 2), own.counts
+        )
+
+    def parted(self, joined: np.ndarray) -> dict[str, np.ndarray]:
+        parts = np.split(joined, np.cumsum([np.prod(shape) for shape in self._shapes.values()])[:-1], 2)
+        return {
+            name: part.reshape(-1, *shape).copy()
+            for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
+        }
+
+
+class _Tiles(IterableDataset):
+    def __init__(self, corpus: Corpus, front_end: FrontEnd, lesson: Lesson, seed: list[int]) -> None:
+        self._corpus, self._front_end, self._lesson, self._seed = corpus, front_end, lesson, seed
+
+    def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
+        worker, labels = get_worker_info(), self._corpus.labels
         rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
-        cutter = Cutter(self._front_end, CpuFrontEnd(self._front_end))
-        share = detected_share(self._front_end)
+        backend = CompanionFrontEnd(self._front_end, self._lesson.wants_clean, self._lesson.teacher_view)
+        cutter, share = Cutter(self._front_end, backend), detected_share(self._front_end)
         parts, held = [], 0
         for scene in self._corpus.training_scenes(self._front_end, rng):
-            parts.append(labelled_tiles(cutter, scene, self._corpus.labels, rng.random() < share))
-            held += len(parts[-1][1])
+            if not self._lesson.wants_distorted and scene.labels == [DISTORTED]:
+                continue
+            backend.begin(scene)
+            tiles, classes = labelled_tiles(cutter, scene, labels, rng.random() < share)
+            wanted = (classes < len(labels)) | self._lesson.wants_distorted
+            parts.append((tiles[wanted], classes[wanted]))
+            held += wanted.sum()
             if held >= DELIVERY:
-                tiles, classes = zip(*parts, strict=True)
-                yield np.concatenate(tiles), np.concatenate(classes)
+                tiles, classes = map(np.concatenate, zip(*parts, strict=True))
+                yield backend.parted(tiles) | {"classes": classes}
                 parts, held = [], 0
 
 
@@ -62,13 +110,10 @@ def _ignore_interrupts(worker: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def fresh_tiles(
-    corpus: Corpus, front_end: FrontEnd, seed: list[int], workers: int
-) -> Iterable[tuple[torch.Tensor, torch.Tensor]]:
+def fresh_tiles(corpus: Corpus, front_end: FrontEnd, lesson: Lesson, seed: list[int], workers: int) -> Iterable[Batch]:
     """Endless deliveries of new tiles and their classes, made in other processes."""
-    tiles = _Tiles(corpus, front_end, seed)
     return DataLoader(
-        tiles,
+        _Tiles(corpus, front_end, lesson, seed),
         None,
         num_workers=workers,
         worker_init_fn=_ignore_interrupts,
@@ -80,17 +125,18 @@ def fresh_tiles(
 class Pool:
     """The latest tiles. Drawing from them mixes classes and conditions, and uses each tile more than once."""
 
-    def __init__(self, shape: tuple[int, int], device: torch.device, size: int = 1 << 15) -> None:
-        self._tiles = torch.empty((size, *shape), device=device)
-        self._classes = torch.empty(size, dtype=torch.long, device=device)
-        self.added = 0
+    def __init__(self, size: int) -> None:
+        self._size, self._added = size, 0
+        self._kept: Batch = {}
 
-    def add(self, tiles: torch.Tensor, classes: torch.Tensor) -> None:
-        device = self._tiles.device
-        slots = (self.added + torch.arange(len(tiles), device=device)) % len(self._tiles)
-        self._tiles[slots], self._classes[slots] = tiles.to(device), classes.to(device)
-        self.added += len(tiles)
+    def add(self, fresh: Batch) -> None:
+        slots = (self._added + torch.arange(len(fresh["classes"]))) % self._size
+        for name, values in fresh.items():
+            if name not in self._kept:
+                self._kept[name] = values.new_empty((self._size, *values.shape[1:]))
+            self._kept[name][slots] = values
+        self._added += len(slots)
 
-    def draw(self, count: int) -> tuple[torch.Tensor, torch.Tensor]:
-        slots = torch.randint(min(self.added, len(self._tiles)), (count,), device=self._tiles.device)
-        return self._tiles[slots], self._classes[slots]
+    def draw(self, count: int) -> Batch:
+        slots = torch.randint(min(self._added, self._size), (count,))
+        return {name: values[slots] for name, values in self._kept.items()}

@@ -1,5 +1,6 @@
 """Training data from annotated recordings, widened by noise, cropping and small changes of speed."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import FrontEnd, KeyingView
+from edgeosr.dsp.settings import FrontEnd
 from edgeosr.signals.pulses import shift_frequency
 from edgeosr.signals.receiver import white_noise
 from edgeosr.signals.waveforms import Rng
@@ -48,8 +49,8 @@ def _crop(samples: np.ndarray, count: int, rng: Rng) -> np.ndarray:
 def _with_noise(scene: Scene, keyed: bool, rng: Rng) -> Scene:
     pulse = scene.samples[scene.starts[0] :][: scene.counts[0]]
     snr_db = rng.uniform(0, 25) + (_BURST_SNR_DB if keyed else _PULSE_EN0_DB - 10 * np.log10(len(pulse)))
-    scene.samples[:] += white_noise(len(scene.samples), _power(pulse) / 10 ** (snr_db / 10), rng)
-    return scene
+    noise = white_noise(len(scene.samples), _power(pulse) / 10 ** (snr_db / 10), rng)
+    return dataclasses.replace(scene, samples=scene.samples + noise, signals=[(0, scene.samples)])
 
 
 def _draw(classes: Sequence[list[Example]], rng: Rng) -> Example:
@@ -60,14 +61,14 @@ def _draw(classes: Sequence[list[Example]], rng: Rng) -> Example:
 def varied_scenes(classes: Sequence[list[Example]], front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
     """Endless known and distorted pulses from each class's examples, each short enough for one tile."""
     view = front_end.view
-    keyed = isinstance(view, KeyingView)
+    keyed = view.tile_s is not None
     other = _at_baseband(_draw(classes, rng).read()[1])[0]
     while True:
         example = _draw(classes, rng)
         before, recorded, after = example.read()
         label = example.label
-        if isinstance(view, KeyingView):
-            tile = int(view.length * view.step_s * example.rate * min(1, rng.uniform(0.9, 1.4)))
+        if view.tile_s:
+            tile = int(view.tile_s * example.rate * min(1, rng.uniform(0.9, 1.4)))
             before, recorded, after = before[-MARGIN:], _crop(recorded, 2 * tile, rng), after[:MARGIN]
         else:
             tile = len(recorded)
@@ -120,6 +121,6 @@ class RecordedCorpus:
                 for copy in range(copies):
                     scene = _scene(parts, example.label, example.rate)
                     yield (
-                        _with_noise(scene, isinstance(front_end.view, KeyingView), rng) if copy else scene,
+                        _with_noise(scene, front_end.view.tile_s is not None, rng) if copy else scene,
                         1 / copies,
                     )

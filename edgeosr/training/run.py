@@ -1,5 +1,6 @@
 """A run: the folder that holds a model in training, and everything needed to go on or to export it."""
 
+import hashlib
 import os
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,8 @@ from msgspec import Struct
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.errors import InputError
 from edgeosr.files import read_document, write_atomically, write_json
-from edgeosr.models.compact import CompactModel
+from edgeosr.models.design import Design
+from edgeosr.models.registry import new_network
 from edgeosr.recordings.opening import find_recordings
 from edgeosr.signals.recipe import Recipe, is_recipe, load_recipe
 from edgeosr.training.corpus import Corpus
@@ -23,6 +25,7 @@ from edgeosr.training.recorded import RecordedCorpus
 from edgeosr.training.simulated import SimulatedCorpus
 
 PLAN, CHECKPOINT = "run.json", "checkpoint.safetensors"
+_AGAIN = "own.model."
 
 
 class Data(Struct, frozen=True, forbid_unknown_fields=True):
@@ -53,17 +56,27 @@ def name_data(names: list[str], excluded: list[str]) -> Data:
     return Data(Path(names[0]).stem, load_recipe(names[0]), [], sorted(set(excluded)))
 
 
+class Teacher(Struct, frozen=True, forbid_unknown_fields=True):
+    """`sha256` is its checkpoint's, and `command` the one that trained it."""
+
+    folder: str
+    sha256: str
+    design: Design
+    command: str
+
+
 class Plan(Struct, frozen=True, forbid_unknown_fields=True):
     """What is fixed when a run starts."""
 
     format: Literal[1]
-    model: Literal["compact"]
+    design: Design
     data: Data
     digest: str
     labels: list[str]
     front_end: FrontEnd
     seed: int
     command: str
+    teacher: Teacher | None = None
 
 
 class Progress(Struct, frozen=True):
@@ -91,8 +104,26 @@ class Run:
         write_json(folder / PLAN, plan)
         return cls(folder)
 
-    def new_model(self) -> CompactModel:
-        return CompactModel(self.plan.front_end.view, len(self.plan.labels))
+    def new_model(self) -> torch.nn.Module:
+        return new_network(self.plan.design, self.plan.front_end.view, len(self.plan.labels))
+
+    def trained_model(self) -> torch.nn.Module:
+        model = self.new_model()
+        self.restore(torch.nn.ModuleDict({"model": model}))
+        return model.eval()
+
+    def as_teacher(self) -> Teacher:
+        self.load()
+        digest = hashlib.sha256((self.folder / CHECKPOINT).read_bytes()).hexdigest()
+        return Teacher(str(self.folder.resolve()), digest, self.plan.design, self.plan.command)
+
+    def teacher(self) -> "Run | None":
+        if not self.plan.teacher:
+            return None
+        teacher = Run(Path(self.plan.teacher.folder))
+        if teacher.as_teacher().sha256 != self.plan.teacher.sha256:
+            raise InputError(f"{teacher.folder} has changed since it began to teach {self.folder}; distil it afresh")
+        return teacher
 
     def corpus(self) -> Corpus:
         corpus = self.plan.data.open()
@@ -105,18 +136,23 @@ class Run:
     def has_checkpoint(self) -> bool:
         return (self.folder / CHECKPOINT).exists()
 
-    def save(self, model: CompactModel, optimiser: torch.optim.Optimizer, progress: Progress) -> None:
-        tensors = {f"model/{name}": tensor for name, tensor in model.state_dict().items()}
+    def save(self, lesson: torch.nn.Module, optimiser: torch.optim.Optimizer, progress: Progress) -> None:
+        # A student's lesson holds its model twice.
+        weights = {name: tensor for name, tensor in lesson.state_dict().items() if not name.startswith(_AGAIN)}
+        tensors = {f"weights/{name}": tensor.contiguous() for name, tensor in weights.items()}
         for index, state in optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{name}": tensor for name, tensor in state.items()}
+            tensors |= {f"optimiser/{index}/{name}": tensor.contiguous() for name, tensor in state.items()}
         metadata = {"progress": msgspec.json.encode(progress).decode()}
         write_atomically(self.folder / CHECKPOINT, safetensors.torch.save(tensors, metadata))
 
     def mark_newest(self) -> None:
         write_atomically(_newest_pointer(), bytes(self.folder.resolve()))
 
-    def load(self, model: CompactModel | None = None, optimiser: torch.optim.Optimizer | None = None) -> Progress:
-        """Restore whichever of the two is given."""
+    def load(self) -> Progress:
+        return self.restore(torch.nn.Module())
+
+    def restore(self, holder: torch.nn.Module, optimiser: torch.optim.Optimizer | None = None) -> Progress:
+        """`holder` is the lesson, or has a part of it."""
         path = self.folder / CHECKPOINT
         if not self.has_checkpoint:
             raise InputError(f"{self.folder} has no weights yet; run `edgeosr train` again to go on with it")
@@ -124,8 +160,9 @@ class Run:
             with safetensors.safe_open(path, "pt") as file:
                 tensors = {tuple(key.split("/")): file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
                 progress = msgspec.json.decode(file.metadata()["progress"], type=Progress)
-            if model:
-                model.load_state_dict({key[1]: tensor for key, tensor in tensors.items() if key[0] == "model"})
+            holder.load_state_dict(
+                {name: tensors["weights", name.replace(_AGAIN, "model.")] for name in holder.state_dict()}
+            )
         except (safetensors.SafetensorError, msgspec.DecodeError, RuntimeError, KeyError, TypeError):
             raise InputError(f"{path} is damaged or belongs to another run; delete it to train afresh") from None
         if optimiser:

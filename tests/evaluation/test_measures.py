@@ -35,7 +35,7 @@ def test_measures_of_a_case_worked_by_hand():
         (6000, 100, 0, 5, True),  # An unknown, accepted. The last pulse is missed.
         (9000, 100, 0, 9, False),  # No pulse at all.
     ]
-    outcomes = compare(truth, np.array(reports, REPORTED), ["a", "b"])
+    outcomes = compare(truth, np.array([(*each[:4], 0.5, each[4]) for each in reports], REPORTED), ["a", "b"])
     found = measure(outcomes.rows, 2)
     assert outcomes.false_pulses == 1
     shares = (found.found_once, found.named_rightly, found.accuracy, found.false_reject, found.rejection)

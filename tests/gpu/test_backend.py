@@ -141,7 +141,7 @@ def _wrong_shape(patch):
 
 
 def _wrong_parameter_type(patch):
-    patch.setitem(PARAMETERS, "pulse_view", PARAMETERS["pulse_view"][:-1] + "q")
+    patch.setitem(PARAMETERS, "baseband_view", PARAMETERS["baseband_view"][:-1] + "q")
 
 
 def _host_address(patch):

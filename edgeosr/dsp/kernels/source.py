@@ -18,18 +18,19 @@ ON_CHIP_POINTS = 2048
 SKETCH = np.dtype(
     [
         *((name, "i8") for name in ("start", "count", "first_tile", "tiles")),
-        *((name, "f8") for name in ("carrier", "clear_width", "step_samples")),
+        *((name, "f8") for name in ("carrier", "clear_width", "tile_samples")),
         ("dc", "c16"),
     ]
 )
-# Each kernel's parameters, as the struct module names them. All start with the fields of `Samples`.
+# Each kernel's parameters, as the struct module names them. Most start with the fields of `Samples`.
 PARAMETERS = {
     "channelise": "Pqqiff qqPP",
     "measure": "Pqqiff PqqPqP",
-    "pulse_view": "Pqqiff PqPPqPPi",
+    "baseband_view": "Pqqiff PqPPqPPi",
     "keying_view": "Pqqiff PqPPqPPii",
+    "stft": "PPPiiii",
 }
-_FILES = ("block", "samples", "channelise", "fft", "spectrum", "edges", "measure", "views")
+_FILES = ("block", "samples", "channelise", "fft", "spectrum", "edges", "measure", "views", "stft")
 _C_TYPES = {"int64": "long long", "float64": "double", "complex128": "Complex"}
 _SHARED_NAMES = {
     channeliser: "BANDS FRAME",

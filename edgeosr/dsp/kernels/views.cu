@@ -37,22 +37,31 @@ __device__ inline void scale_tiles(float* values, int count, float gain, float* 
     if (threadIdx.x == 0) *told = gain;
 }
 
+// The tiles of a long pulse are spread evenly from its start to its end.
+__device__ inline long long tile_start(const Sketch& pulse, int span, int index) {
+    return pulse.start + (pulse.count - span) * index / max(int(pulse.tiles) - 1, 1);
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS)
-pulse_view(Samples samples, const Sketch* pulses, long long rows, const float* low_pass, float2* scratch,
-           long long scratch_points, float* tiles, float* gains, int length) {
+baseband_view(Samples samples, const Sketch* pulses, long long rows, const float* low_pass, float2* scratch,
+              long long scratch_points, float* tiles, float* gains, int length) {
     for (long long row = blockIdx.x; row < rows; row += gridDim.x) {
         const Sketch pulse = pulses[row];
-        float2* baseband = room_for(pulse.count, scratch, scratch_points);
-        to_baseband(samples, pulse, pulse.start, pulse.count, baseband);
-        Resampler points(baseband, low_pass, pulse.count, double(pulse.count) / length, pulse.clear_width);
-        float* tile = tiles + pulse.first_tile * 2 * length;
+        int span = fmin(double(pulse.count), ceil(pulse.tile_samples));
+        float2* baseband = room_for(span, scratch, scratch_points);
+        Resampler points(baseband, low_pass, span, pulse.tile_samples / length, pulse.clear_width);
+        float* first_tile = tiles + pulse.first_tile * 2 * length;
         double energy = 0;
-        for (int i = threadIdx.x; i < length; i += THREADS) {
-            float2 point = points[i];
-            tile[i] = point.x, tile[length + i] = point.y;
-            energy += double(point.x) * point.x + double(point.y) * point.y;
+        for (int index = 0; index < pulse.tiles; index++) {
+            to_baseband(samples, pulse, tile_start(pulse, span, index), span, baseband);
+            for (int i = threadIdx.x; i < length; i += THREADS) {
+                float2 point = points[i];
+                first_tile[2 * index * length + i] = point.x, first_tile[(2 * index + 1) * length + i] = point.y;
+                energy += double(point.x) * point.x + double(point.y) * point.y;
+            }
         }
-        scale_tiles(tile, 2 * length, sqrtf(length) / float(sqrt(block_reduce(energy, Add{}))), gains + row);
+        double filled = pulse.tiles * length * span / pulse.tile_samples;
+        scale_tiles(first_tile, pulse.tiles * 2 * length, sqrt(filled / block_reduce(energy, Add{})), gains + row);
     }
 }
 
@@ -67,15 +76,15 @@ keying_view(Samples samples, const Sketch* pulses, long long rows, const float* 
             long long scratch_points, float* tiles, float* gains, int length, int per_step) {
     for (long long row = blockIdx.x; row < rows; row += gridDim.x) {
         const Sketch pulse = pulses[row];
-        int span = fmin(double(pulse.count), ceil(length * pulse.step_samples));
-        int steps = fmin(double(length), ceil(span / pulse.step_samples));
+        double step_samples = pulse.tile_samples / length;
+        int span = fmin(double(pulse.count), ceil(length * step_samples));
+        int steps = fmin(double(length), ceil(span / step_samples));
         float2 *baseband = room_for(span + steps * per_step, scratch, scratch_points), *points = baseband + span;
-        Resampler resampled(baseband, low_pass, span, pulse.step_samples / per_step, pulse.clear_width);
+        Resampler resampled(baseband, low_pass, span, step_samples / per_step, pulse.clear_width);
         float* first_tile = tiles + pulse.first_tile * 5 * length;
         double squares = 0, fourths = 0;
         for (int index = 0; index < pulse.tiles; index++) {
-            long long start = pulse.start + (pulse.count - span) * index / max(int(pulse.tiles) - 1, 1);
-            to_baseband(samples, pulse, start, span, baseband);
+            to_baseband(samples, pulse, tile_start(pulse, span, index), span, baseband);
             for (int i = threadIdx.x; i < steps * per_step; i += THREADS) points[i] = resampled[i];
             __syncthreads();
             for (int step = threadIdx.x; step < length; step += THREADS) {

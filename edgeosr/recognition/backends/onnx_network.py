@@ -2,20 +2,24 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import onnxruntime
 from packaging.version import Version
 
+from edgeosr.dsp.settings import StftView, View
 from edgeosr.dsp.views import Tiles
 from edgeosr.errors import InputError
 from edgeosr.recognition.backends.interface import Outputs, pooled
 
 # Tiles per call: enough to fill the matrix units, few enough to stay in the cache.
-_BATCH = 32
+_BATCH, _IMAGE_BATCH = 32, 2
 # Earlier versions truncate where they should round, in a QuantizeLinear whose input is FP16.
 QUANTISES_HALF = Version(onnxruntime.__version__) >= Version("1.30")
+
+
+def batch_size(view: View | None) -> int:
+    return _IMAGE_BATCH if isinstance(view, StftView) else _BATCH
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
@@ -38,7 +42,11 @@ class OnnxNetwork:
         self._session = open_session(graph)
 
     def infer(self, tiles: Tiles) -> Outputs:
-        feeds = [{"tiles": tiles.values[first : first + _BATCH]} for first in range(0, len(tiles.values), _BATCH)]
-        parts = (self._pool.map if len(feeds) > 2 else map)(partial(self._session.run, Outputs._fields), feeds)
+        def run(first: int) -> list[np.ndarray]:
+            return self._session.run(Outputs._fields, {"tiles": tiles.drawn(slice(first, first + size))})
+
+        size = batch_size(tiles.view)
+        firsts = range(0, len(tiles.values), size)
+        parts = (self._pool.map if len(firsts) > 2 else map)(run, firsts)
         outputs = [np.concatenate(output) for output in zip(*parts, strict=True)]
-        return pooled(outputs, tiles.counts, ~np.isfinite(tiles.values[np.cumsum(tiles.counts) - 1, 0, 0]))
+        return pooled(outputs, tiles.counts, tiles.blank)

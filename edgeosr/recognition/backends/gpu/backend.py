@@ -1,19 +1,22 @@
 """The two halves of the GPU backend, joined."""
 
+import math
 from contextlib import ExitStack
 
 from edgeosr.bundle.manifest import Manifest, Precision
-from edgeosr.dsp.settings import KeyingView
 from edgeosr.recognition.backends.gpu.front_end import CudaFrontEnd
 from edgeosr.recognition.backends.gpu.network import TensorRtNetwork
 from edgeosr.recognition.backends.gpu.thread import GpuThread
 from edgeosr.recognition.backends.interface import MAX_PULSES, Backend
 
+_USUAL_TILE_VALUES, _FEWEST = 2560, 16
+
 
 def engine_batch(manifest: Manifest) -> int:
-    """The most tiles that the engine is built for. No more than a batch of pulses can make."""
+    """The most tiles that the engine is built for: what a batch of pulses can make, or fewer if they are images."""
     view = manifest.front_end.view
-    return min(manifest.target.max_batch, MAX_PULSES * (view.max_tiles if isinstance(view, KeyingView) else 1))
+    as_many_values = manifest.target.max_batch * _USUAL_TILE_VALUES // math.prod(view.shape)
+    return min(manifest.target.max_batch, MAX_PULSES * view.max_tiles, max(as_many_values, view.max_tiles, _FEWEST))
 
 
 def gpu_backend(

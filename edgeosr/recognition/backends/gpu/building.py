@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import tensorrt as trt
 
+from edgeosr.dsp.settings import Shape
+
 INPUT = "tiles"
 _USUAL_BATCH = 64
 # It must outlive every TensorRT object.
@@ -20,7 +22,7 @@ class Built(NamedTuple):
     timings: bytes
 
 
-def build_engine(graph: bytes, tile_shape: tuple[int, int], max_batch: int, workspace_mb: int, timings: bytes) -> Built:
+def build_engine(graph: bytes, tile_shape: Shape, max_batch: int, workspace_mb: int, timings: bytes) -> Built:
     """`timings` are an earlier build's, or empty. Precision comes from the graph alone."""
     builder = trt.Builder(LOGGER)
     # The flag's number differs between 10 and 11.
@@ -33,7 +35,7 @@ def build_engine(graph: bytes, tile_shape: tuple[int, int], max_batch: int, work
     config = builder.create_builder_config()
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, workspace_mb << 20)
     profile = builder.create_optimization_profile()
-    profile.set_shape(INPUT, *((batch, *tile_shape) for batch in (1, _USUAL_BATCH, max_batch)))
+    profile.set_shape(INPUT, *((batch, *tile_shape) for batch in (1, min(_USUAL_BATCH, max_batch), max_batch)))
     config.add_optimization_profile(profile)
     # Timings from another device or version are refused.
     for saved in (timings, b""):

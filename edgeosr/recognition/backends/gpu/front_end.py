@@ -12,8 +12,8 @@ from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import SampleFormat
 from edgeosr.dsp.kernels.source import SKETCH
 from edgeosr.dsp.ring import as_samples
-from edgeosr.dsp.settings import FrontEnd, KeyingView
-from edgeosr.dsp.views import tile_counts
+from edgeosr.dsp.settings import FrontEnd
+from edgeosr.dsp.views import layout
 from edgeosr.recognition.backends.gpu.ring_space import Held, RingSpace
 from edgeosr.recognition.backends.gpu.stages import Channelising, Kernels, Layout, Limits, Measuring, Uploading, Viewing
 from edgeosr.recognition.backends.gpu.thread import GpuThread
@@ -90,7 +90,6 @@ class CudaFrontEnd:
         sketches = np.zeros(len(cuts), SKETCH)
         for name in ("start", "count", "carrier", "dc"):
             sketches[name] = measurements[name]
-        sketches["tiles"], sketches["clear_width"] = tile_counts(self._view, cuts, measurements), cuts["clear_width"]
-        if isinstance(self._view, KeyingView):
-            sketches["step_samples"] = self._view.step_s * cuts["rate"]
+        sketches["tile_samples"], sketches["tiles"] = layout(self._view, cuts, measurements)
+        sketches["clear_width"] = cuts["clear_width"]
         return measurements, PlannedTiles(held, sketches)

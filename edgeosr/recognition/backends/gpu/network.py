@@ -6,6 +6,7 @@ import numpy as np
 import tensorrt as trt
 from pycuda import driver
 
+from edgeosr.dsp.settings import Shape
 from edgeosr.errors import GpuFault, StaleEngine
 from edgeosr.recognition.backends.gpu.building import INPUT, LOGGER
 from edgeosr.recognition.backends.gpu.front_end import PlannedTiles
@@ -23,7 +24,7 @@ def _require(succeeded: object, action: str) -> None:
 class _Engine:
     """It lives in the GPU's thread. Its attributes are freed in this order, the runtime last."""
 
-    def __init__(self, plan: bytes, tile_shape: tuple[int, int], max_batch: int, mapped: bool) -> None:
+    def __init__(self, plan: bytes, tile_shape: Shape, max_batch: int, mapped: bool) -> None:
         runtime = trt.Runtime(LOGGER)
         engine = runtime.deserialize_cuda_engine(plan)
         if engine is None:
@@ -58,7 +59,7 @@ class _Engine:
 
 class TensorRtNetwork:
     def __init__(
-        self, gpu: GpuThread, viewing: Viewing, plan: bytes, tile_shape: tuple[int, int], max_batch: int, mapped: bool
+        self, gpu: GpuThread, viewing: Viewing, plan: bytes, tile_shape: Shape, max_batch: int, mapped: bool
     ) -> None:
         self._gpu, self._viewing, self._max_batch = gpu, viewing, max_batch
         self._engine = gpu.make(lambda: _Engine(plan, tile_shape, max_batch, mapped))

@@ -3,6 +3,7 @@
 import numpy as np
 from pycuda import driver
 
+from edgeosr.dsp.settings import Shape
 from edgeosr.dsp.views import Tiles
 from edgeosr.recognition.backends.gpu.front_end import PlannedTiles
 from edgeosr.recognition.backends.gpu.memory import Exchange
@@ -13,7 +14,7 @@ from edgeosr.recognition.backends.gpu.thread import Job
 class Readback:
     """It takes an engine's place. Make it with `GpuThread.make`, and give its jobs to `GpuThread.run`."""
 
-    def __init__(self, viewing: Viewing, most_tiles: int, tile_shape: tuple[int, int]) -> None:
+    def __init__(self, viewing: Viewing, most_tiles: int, tile_shape: Shape) -> None:
         self._viewing, self._stream = viewing, driver.Stream()
         self._tiles = Exchange((most_tiles, *tile_shape), np.float32, mapped=False)
 

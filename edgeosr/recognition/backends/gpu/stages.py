@@ -14,7 +14,8 @@ from edgeosr.dsp.cuts import CUT, MEASUREMENT
 from edgeosr.dsp.kernels.source import ON_CHIP_POINTS, PARAMETERS, SKETCH, THREADS
 from edgeosr.dsp.measure import transform_sizes
 from edgeosr.dsp.normalise import LOW_PASS
-from edgeosr.dsp.settings import KeyingView, View
+from edgeosr.dsp.settings import KeyingView, StftView, View
+from edgeosr.dsp.stft import basis
 from edgeosr.recognition.backends.gpu.memory import Exchange
 from edgeosr.recognition.backends.gpu.thread import Job
 
@@ -44,8 +45,8 @@ class Kernels:
         self.ring, self.ring_bytes = driver.mem_alloc(ring_bytes), ring_bytes
         self.window, self.low_pass = driver.to_device(WINDOW), driver.to_device(LOW_PASS)
 
-    def launch(self, name: str, blocks: int, stream: driver.Stream, layout: Layout, *arguments: int) -> None:
-        samples = (int(self.ring), self.ring_bytes - 1, *layout)
+    def launch(self, name: str, blocks: int, stream: driver.Stream, layout: Layout | None, *arguments: int) -> None:
+        samples = (int(self.ring), self.ring_bytes - 1, *layout) if layout else ()
         self._functions[name].prepared_async_call((blocks, 1), (THREADS, 1, 1), stream, *samples, *arguments)
 
 
@@ -128,20 +129,29 @@ class Viewing:
     """It draws on its caller's stream, into its caller's memory: the engine's own."""
 
     def __init__(self, kernels: Kernels, limits: Limits, view: View) -> None:
-        self._kernels, self._name = kernels, f"{view.__struct_config__.tag}_view"
-        self._sizes = (view.length, view.points_per_step) if isinstance(view, KeyingView) else (view.length,)
-        self._resampled = view.length * view.points_per_step if isinstance(view, KeyingView) else 0
+        self._kernels, self._view, keying = kernels, view, isinstance(view, KeyingView)
+        self._name = "keying_view" if keying else "baseband_view"
+        self._sizes = (view.length, view.points // view.length) if keying else (view.length,)
+        self._resampled = view.points if keying else 0
         self._sketches = Exchange((limits.pulses,), SKETCH, limits.mapped)
         self._gains = Exchange((limits.pulses,), np.float32, limits.mapped)
         self._scratch = _Scratch(limits.longest + self._resampled)
+        if isinstance(view, StftView):
+            self._points = driver.mem_alloc(limits.pulses * view.max_tiles * view.length * _POINT_BYTES)
+            self._basis = driver.to_device(basis(view.size, view.window))
 
     def draw(self, layout: Layout, sketches: np.ndarray, tiles: int, stream: driver.Stream) -> None:
+        view, launch = self._view, self._kernels.launch
         blocks, *scratch = self._scratch.share(len(sketches), int(sketches["count"].max()) + self._resampled)
         self._sketches.send(sketches, stream)
-        inputs = (self._sketches.address, len(sketches), int(self._kernels.low_pass))
-        self._kernels.launch(
-            self._name, blocks, stream, layout, *inputs, *scratch, tiles, self._gains.address, *self._sizes
-        )
+        inputs = (self._sketches.address, len(sketches), int(self._kernels.low_pass), *scratch)
+        points = int(self._points) if isinstance(view, StftView) else tiles
+        launch(self._name, blocks, stream, layout, *inputs, points, self._gains.address, *self._sizes)
+        if isinstance(view, StftView):
+            sizes = view.length, view.window, view.size, view.channels
+            launch(
+                "stft", int(sketches["tiles"].sum()) * view.size, stream, None, points, int(self._basis), tiles, *sizes
+            )
         self._gains.fetch(len(sketches), stream)
 
     def blank(self, count: int) -> np.ndarray:

@@ -1,0 +1,24 @@
+"""The compact model learns the known classes, and one more of distorted pulses."""
+
+import torch
+from torch.nn import functional
+
+from edgeosr.models.compact import CompactModel
+from edgeosr.training.lessons.lesson import Batch, Lesson, Marked, Pace, low_precision
+
+
+class CompactLesson(Lesson):
+    model: CompactModel
+    wants_distorted = True
+
+    def __init__(self, model: CompactModel, on_gpu: bool, recorded: bool) -> None:
+        super().__init__()
+        self.model, self.pace = model, Pace(*((512, 8) if on_gpu else (128, 4 if recorded else 2)), 4e-3, 1 << 15)
+
+    def mark(self, batch: Batch) -> Marked:
+        with low_precision(batch["tiles"]):
+            features = self.model.trunk(batch["tiles"])
+        logits: torch.Tensor = self.model.head(self.model.standardise(features.float()))
+        return Marked(
+            functional.cross_entropy(logits, batch["classes"]), logits[:, :-1], logits[:, -1:] - logits[:, :-1]
+        )
