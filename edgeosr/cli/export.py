@@ -82,6 +82,8 @@ def export(
     from edgeosr.training.starting import student_of
 
     trained = Run(run) if run else newest_run()
+    if not run and (student or no_distill):  # The newest is often the student that an earlier export made.
+        trained = trained.teacher() or trained
     path = out or Path(trained.folder.resolve().name + SUFFIX)
     if path.suffix != SUFFIX:
         raise InputError(f"--out {path}: a bundle's name ends in {SUFFIX}")
