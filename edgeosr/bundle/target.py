@@ -22,7 +22,7 @@ class System(Struct, frozen=True, forbid_unknown_fields=True):
 class Target(Struct, frozen=True, forbid_unknown_fields=True):
     """`gpus` are compute capabilities, 87 for sm_87. With no `machine`, it is that which makes the kit."""
 
-    name: Annotated[str, Meta(pattern=r"^\w[\w.-]*$")]
+    name: Annotated[str, Meta(pattern=r"^[^/\x00-\x1f]+$")]
     description: str
     opset: Annotated[int, Meta(ge=19, le=20)] = 20
     max_batch: Annotated[int, Meta(ge=64, le=4096)] = 256
