@@ -54,7 +54,7 @@ class Labelled(NamedTuple):
 
 
 def affordable_share(plan: Plan) -> float:
-    """The papers' models are 50 to 10,000 times slower than the compact one, so export shows them fewer pulses."""
+    """The papers' models are 25 to 8,000 times slower than the compact one, so export shows them fewer pulses."""
     return 1 if plan.design.model == "compact" else 0.25 if plan.design.size == "small" else 0.1
 
 
