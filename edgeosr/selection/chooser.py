@@ -84,7 +84,7 @@ class Chooser:
             write_json(self._choice_path(bundle), choice)
         if not choice.chosen:
             fix = "`edgeosr doctor` says what to do" if self._gpu else "export it again with this edgeosr"
-            raise InputError(f"{bundle.id} passes its test vectors in {choice}; {fix}")
+            raise InputError(f"{bundle.id} cannot run here: {'; '.join(map(str, choice.trials))}; {fix}")
         return choice
 
     def open(self, bundle: Bundle, thresholds: Thresholds) -> tuple[Recogniser, Choice]:
