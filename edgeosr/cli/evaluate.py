@@ -82,11 +82,12 @@ def evaluate(
     with ExitStack() as stack:
         chooser = stack.enter_context(Chooser(backend, precision, State().cache))
         if Path(model).is_dir() and not is_bundle(model):
+            from edgeosr.bundle.target import load_target
             from edgeosr.cli.export import bundle_of
             from edgeosr.training.run import Run
 
             path = Path(stack.enter_context(TemporaryDirectory()), f"run{SUFFIX}")
-            write_bundle(path, bundle_of(Run(Path(model)), "cpu", Path(model).resolve().name))
+            write_bundle(path, bundle_of(Run(Path(model)), load_target("cpu"), Path(model).resolve().name))
             model = str(path)
         bundle = open_bundle(model)
         recogniser, _ = chooser.open(bundle, Thresholds(false_reject=false_reject))

@@ -12,24 +12,25 @@ from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
     from edgeosr.bundle.file import Bundle
+    from edgeosr.bundle.target import Target
     from edgeosr.training.run import Run
 
 log = logging.getLogger(__name__)
 
 
-def bundle_of(run: "Run", target: str, name: str, sets: Sequence[str] = (), per_class: int | None = None) -> "Bundle":
-    from edgeosr.bundle.target import load_target
+def bundle_of(
+    run: "Run", target: "Target", name: str, sets: Sequence[str] = (), per_class: int | None = None
+) -> "Bundle":
     from edgeosr.cli.display import progress_bar
     from edgeosr.export.build import build_bundle
 
-    loaded = load_target(target)
     if not run.load().finished:
         log.warning("%s was stopped early; the same `edgeosr train` command would finish it", run.folder)
     with progress_bar() as bar:
         task = bar.add_task("Calibrating", total=1)
         return build_bundle(
             run,
-            loaded,
+            target,
             name,
             command_line(),
             list(sets),
@@ -87,12 +88,12 @@ def export(
     path = out or Path(trained.folder.resolve().name + SUFFIX)
     if path.suffix != SUFFIX:
         raise InputError(f"--out {path}: a bundle's name ends in {SUFFIX}")
-    load_target(target)
+    loaded = load_target(target)
     is_teacher = trained.plan.design.model != "compact" and not trained.plan.teacher
     if student or (is_teacher and not no_distill):
         trained = train_to_the_end(student_of(trained, student or "compact", reuse=True), None, minutes, started)
     log.info("exporting %s", trained.folder)
-    write_bundle(path, bundle_of(trained, target, path.stem, calibration or (), calibration_pulses))
+    write_bundle(path, bundle_of(trained, loaded, path.stem, calibration or (), calibration_pulses))
     bundle = open_bundle(str(path))
     for line in bundle.card.splitlines():
         console.print(plain(line))

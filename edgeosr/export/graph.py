@@ -11,13 +11,11 @@ import torch
 from edgeosr.bundle.target import Target
 from edgeosr.dsp.settings import Shape
 from edgeosr.dsp.views import Tiles
-from edgeosr.export.lint import checked
+from edgeosr.export.lint import NEWEST_IR, checked
 from edgeosr.export.torch_network import TorchNetwork
 from edgeosr.recognition.backends.interface import Outputs
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork
 
-# The newest that ONNX Runtime 1.23, the last for JetPack 6, is sure to load.
-_IR_VERSION = 10
 _FOLDED_VALUES = 1 << 24
 
 
@@ -41,7 +39,7 @@ def to_onnx(model: torch.nn.Module, tile_shape: Shape, target: Target) -> bytes:
     # Weights that are worked out from other weights become plain ones, which can be quantised.
     onnxscript.optimizer.optimize(program.model, input_size_limit=_FOLDED_VALUES, output_size_limit=_FOLDED_VALUES)
     proto = program.model_proto
-    proto.ir_version = _IR_VERSION
+    proto.ir_version = NEWEST_IR
     # The exporter notes each node's source lines, with paths on the workstation.
     body = proto.graph
     annotated: list[Any] = [proto, body, *body.node, *body.input, *body.output, *body.value_info]

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import onnx
 from onnx import TensorProto, numpy_helper
 
-_NEWEST_OPSET, _NEWEST_IR = 20, 10
+_NEWEST_OPSET = 20
+# The newest that ONNX Runtime 1.23, the last for JetPack 6, is sure to load.
+NEWEST_IR = 10
 _UNSUPPORTED = {"DFT", "STFT", "QLinearConv", "QLinearMatMul", "ConvInteger", "MatMulInteger", "DynamicQuantizeLinear"}
 LAYERS = {"Conv", "Gemm", "MatMul"}
 
@@ -37,8 +39,8 @@ def _quantisation_faults(node: onnx.NodeProto, graph: onnx.GraphProto) -> Iterat
 
 def faults(model: onnx.ModelProto) -> Iterator[str]:
     graph = model.graph
-    if model.ir_version > _NEWEST_IR or any(each.version > _NEWEST_OPSET for each in model.opset_import):
-        yield f"it is newer than IR {_NEWEST_IR} or opset {_NEWEST_OPSET}"
+    if model.ir_version > NEWEST_IR or any(each.version > _NEWEST_OPSET for each in model.opset_import):
+        yield f"it is newer than IR {NEWEST_IR} or opset {_NEWEST_OPSET}"
     if any(each.data_location == TensorProto.EXTERNAL for each in graph.initializer):
         yield "its weights are in another file"
         return

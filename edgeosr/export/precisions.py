@@ -74,21 +74,23 @@ def narrow_all(
     model = onnx.load_from_string(fp32)
     peaks, layers = find_peaks(model, kinds, search.view), narrowable_layers(model)
     guide, reference = _try(fp32, search), _try(fp32, check)
-    graphs: dict[Precision, bytes] = {}
+    graphs: dict[Precision, bytes] = {"fp32": fp32}
     comparisons = []
 
-    def judge(precision: Precision, graph: bytes, kept: list[str], uses_half: bool) -> None:
-        result = reference if precision == "fp32" else _try(graph, check)
-        reason = _shortfall(result, reference, share=1, deviations=2) if kept else "it has no layer to narrow"
+    def record(precision: Precision, result: _Result, kept: list[str], uses_half: bool, reason: str | None) -> None:
         shares = (100 * float(each.mean()) for each in (*result.successes, result.verdicts != reference.verdicts))
         accuracy, rejection, changed = (round(each, 2) for each in shares)
         in_float = [name for name in layers if name not in kept]
-        reason = None if precision == "fp32" else reason
         comparisons.append(Comparison(precision, accuracy, rejection, changed, uses_half, in_float, reason))
+
+    def judge(precision: Precision, graph: bytes, kept: list[str], uses_half: bool) -> None:
+        result = _try(graph, check)
+        reason = _shortfall(result, reference, share=1, deviations=2) if kept else "it has no layer to narrow"
+        record(precision, result, kept, uses_half, reason)
         if not reason:
             graphs[precision] = graph
 
-    judge("fp32", fp32, layers, uses_half=False)
+    record("fp32", reference, layers, uses_half=False, reason=None)
     half = _bearable_layers(layers, lambda some: narrowed(model, peaks, some), search, guide)
     judge("fp16", narrowed(model, peaks, half), half, uses_half=True)
     half = half if "fp16" in graphs and QUANTISES_HALF else []

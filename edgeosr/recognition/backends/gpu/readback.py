@@ -25,6 +25,7 @@ class Readback:
             if fetch:
                 self._tiles.fetch(run["tiles"].sum(), self._stream)
             yield self._stream
-            parts.append(self._tiles.take(run["tiles"].sum() if fetch else 0))
+            if fetch:
+                parts.append(self._tiles.take(run["tiles"].sum()))
         planned.held.release()
         return Tiles(np.concatenate(parts), planned.sketches["tiles"]) if fetch else None
