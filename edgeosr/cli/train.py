@@ -3,7 +3,7 @@ import signal
 import threading
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, SupportsFloat
 
 from typer import Argument, Exit, Option
 
@@ -56,11 +56,11 @@ def train_to_the_end(wanted: "Wanted", out: Path | None, minutes: float | None, 
     with progress_bar(shown=team.leads) as bar:
         task, shown = bar.add_task("Training", total=planned_s), time.monotonic()
 
-        def report(progress: Progress, accuracy: float) -> None:
+        def report(progress: Progress, latest: SupportsFloat) -> None:
             nonlocal shown
             if time.monotonic() - shown < (_LOG_EVERY_S if bar.disable else _REDRAW_S):
                 return
-            shown = time.monotonic()
+            shown, accuracy = time.monotonic(), float(latest)
             bar.update(task, completed=progress.trained_s, description=f"Accuracy {accuracy:.1%}", refresh=True)
             if bar.disable:
                 log.info(

@@ -29,17 +29,18 @@ _HALF = BANDS // 2
 
 
 @inlined
-def _load(values: np.ndarray, work: np.ndarray) -> None:
+def _load(values: np.ndarray, offset: complex, work: np.ndarray) -> None:
+    offsets = np.float32(offset.real), np.float32(offset.imag)
     for point in range(_HALF):
         low, high = point * _ROW, (point + _HALF) * _ROW
         rising, falling = WINDOW[point], WINDOW[point + _HALF]
         for frame in range(_FRAMES):
             for part in range(2):
                 at, lane = 2 * (frame * FRAME + point) + part, part * _LANES + frame
-                middle = values[at + 2 * _HALF]
-                work[low + lane], work[high + lane] = values[at] * rising, middle * falling
+                early, middle = values[at] - offsets[part], values[at + 2 * _HALF] - offsets[part]
+                work[low + lane], work[high + lane] = early * rising, middle * falling
                 work[low + lane + _FRAMES] = middle * rising
-                work[high + lane + _FRAMES] = values[at + 4 * _HALF] * falling
+                work[high + lane + _FRAMES] = (values[at + 4 * _HALF] - offsets[part]) * falling
 
 
 @inlined
@@ -69,11 +70,13 @@ def _butterflies(work: np.ndarray, stride: int) -> None:
 
 
 @compiled_in_place
-def _channelise(samples: Samples, start: int, values: np.ndarray, work: np.ndarray, powers: np.ndarray) -> None:
+def _channelise(
+    samples: Samples, start: int, offset: complex, values: np.ndarray, work: np.ndarray, powers: np.ndarray
+) -> None:
     for first in range(0, len(powers), _FRAMES):
         count = min(_FRAMES, len(powers) - first)
         unpack(samples, start + first * FRAME, values[: 2 * ((count - 1) * FRAME + FRAME_READS)])
-        _load(values, work)
+        _load(values, offset, work)
         _butterflies(work, 16)
         _butterflies(work, 4)
         _butterflies(work, 1)
@@ -97,8 +100,8 @@ class Channeliser:
         self._values = np.zeros(2 * (_FRAMES * FRAME + FRAME_READS), np.float32)
         self._work = aligned_zeros(BANDS * _ROW)
 
-    def band_powers(self, samples: Samples, start: int, end: int) -> np.ndarray:
-        """[frames, BANDS] for each whole frame from `start` to `end`. White noise of power 1 gives 1."""
+    def band_powers(self, samples: Samples, start: int, end: int, offset: complex = 0j) -> np.ndarray:
+        """[frames, BANDS] for each whole frame from `start` to `end`, less `offset`. White noise of power 1 gives 1."""
         powers = np.empty((whole_frames(start, end), BANDS), np.float32)
-        _channelise(samples, start, self._values, self._work, powers)
+        _channelise(samples, start, offset, self._values, self._work, powers)
         return powers

@@ -23,11 +23,13 @@ CUT = np.dtype(
         ("start", "i8"),
         ("count", "i8"),
         ("slack", "i8"),  # How far outside the bounds the true edges may lie; 0 if they are exact.
+        ("usual_count", "i8"),  # The width that the model expects, or 0.
         ("first", "i8"),  # The unbroken samples that may be read run from first to last.
         ("last", "i8"),
         ("band_centre", "f8"),
         ("band_width", "f8"),
-        ("clear_width", "f8"),  # The band around the carrier that holds no other signal.
+        ("clear_centre", "f8"),  # The band round the pulse that holds no other signal.
+        ("clear_width", "f8"),
         ("noise", "f8"),  # Power per sample; NaN to have it measured.
         ("rate", "f8"),
         ("flags", "i8"),

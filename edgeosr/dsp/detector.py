@@ -9,26 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.dsp import outline, page_tests
-from edgeosr.dsp.carriers import clear_width
+from edgeosr.dsp import outline, page_tests, steady
+from edgeosr.dsp.carriers import BANDS_OF_PULSE, keep_off, keep_off_carriers, set_bands
 from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
-from edgeosr.dsp.compiled import Row, compiled, compiled_in_place, variable
+from edgeosr.dsp.compiled import Row, compiled, variable
 from edgeosr.dsp.cuts import MARGIN, Flag, make_cuts
-from edgeosr.dsp.floor import FRAMES, POWER, WARM_UP_FRAMES, first_floor, whiten
+from edgeosr.dsp.floor import FRAMES, POWER, WARM_UP_FRAMES, band_noise, first_floor, whiten
 from edgeosr.dsp.outline import History
 from edgeosr.dsp.settings import Detection
 
-_BOX = np.dtype(
-    [
-        (name, "i8")
-        for name in ("first", "last", "low", "width", "side", "side_width", "clear_width", "distinct", "flags")
-    ]
+_BOX = np.dtype([*((name, "i8") for name in ("first", "last", "distinct")), *BANDS_OF_PULSE])
+_SHADOW = np.dtype([*((name, "i8") for name in ("first", "last", "low", "width", "shared")), ("peak", "f8")])
+_PROGRESS = np.dtype(
+    [*((name, "i8") for name in ("origin", "whitened", "tested", "idle", "shadows", "boxes")), ("offset_power", "f8")]
 )
-_SHADOW = np.dtype([("first", "i8"), ("last", "i8"), ("peak", "f8"), ("shared", "i8")])
-_PROGRESS = np.dtype([(name, "i8") for name in ("origin", "whitened", "tested", "idle", "shadows", "boxes")])
 _TRUNCATED, _OVERLAPPED = int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
-_STEADY_FRAMES = 8
-_ONSET_FRAMES = 3
 _SHORTEST_TRIMMED = 4
 
 
@@ -36,32 +31,6 @@ class _Limits(NamedTuple):
     gap: int
     longest: int
     min_snr: float
-
-
-@compiled
-def _absorb_steady_signal(history: History, floor: np.ndarray, first: int, last: int, whitened: int) -> bool:
-    """Make whatever never paused from `first` to `last` part of the floor. Returns whether there was any."""
-    ratios, wrap = history.ratios, len(history.levels) - 1
-    stretches = (last - first + 1) // _STEADY_FRAMES
-    found = False
-    for k in range(BANDS):
-        means = np.zeros(stretches)
-        lowest = np.inf
-        for stretch in range(stretches):
-            for frame in range(first + stretch * _STEADY_FRAMES, first + (stretch + 1) * _STEADY_FRAMES):
-                means[stretch] += ratios[frame & wrap, k] / _STEADY_FRAMES
-            lowest = min(lowest, means[stretch])
-        total = count = 0.0
-        for mean in means:
-            if mean <= 8 * lowest:  # Anything louder is a pulse on top.
-                total, count = total + mean, count + 1
-        if count > stretches / 2 and total > 1.15 * count:
-            found = True
-            floor[POWER + k] *= total / count
-            floor[FRAMES + k] = count
-            for frame in range(first, whitened):
-                ratios[frame & wrap, k] /= total / count
-    return found
 
 
 @compiled
@@ -102,7 +71,7 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: Row)
             break
         side, side_width = narrower, narrower_width
     box["first"], box["last"], box["low"], box["width"] = first, last, low, width
-    box["side"], box["side_width"], box["distinct"] = side, side_width, distinct
+    box["clear_low"], box["clear_width"], box["distinct"] = side, side_width, distinct
     box["flags"] = _OVERLAPPED if side_width < BANDS else 0
     return peak, nats
 
@@ -110,7 +79,6 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: Row)
 @compiled
 def _take_pulse(
     history: History,
-    floor: np.ndarray,
     shadows: np.ndarray,
     progress: Row,
     first: int,
@@ -122,13 +90,15 @@ def _take_pulse(
     """Outline one pulse and erase it from the history. Returns whether it is worth reporting."""
     peak, nats = _outline(history, first, last, limits, box)
     newest = progress["whitened"] - 1
-    box["clear_width"] = box["width"]
+    spectrum = outline.mean_spectrum(history, box["first"], box["last"], False)
+    box["noise"] = band_noise(history.floor, spectrum, box["low"], box["width"])
     if overlong:
-        if _absorb_steady_signal(history, floor, first + _ONSET_FRAMES, last, newest + 1):
-            outline.erase(history, first, first + _ONSET_FRAMES - 1, variable(0), variable(BANDS))
+        if steady.absorb(history, first + steady.ONSET_FRAMES, last, newest + 1, variable(0), variable(BANDS)):
+            outline.erase(history, first, first + steady.ONSET_FRAMES - 1, variable(0), variable(BANDS))
             box["flags"] |= _TRUNCATED
             # A steady signal that lies under stronger pulses is background, not a pulse of its own.
-            return nats > page_tests.SUSPECT and 2 * (box["last"] - box["first"]) > last - first
+            background = 2 * (box["last"] - box["first"]) <= last - first
+            return nats > page_tests.SUSPECT and not background and not steady.is_at_centre(spectrum)
         if box["last"] + limits.gap + 2 > progress["tested"] - 1:
             if box["first"] > first + 2:  # It is still sounding, so deal with what came before it.
                 last = box["first"] - 2
@@ -136,24 +106,38 @@ def _take_pulse(
             else:
                 box["flags"] |= _TRUNCATED
     start, end = max(box["first"] - 1, progress["origin"]), min(box["last"] + 1, newest)
-    if not outline.erase(history, start, end, box["side"], box["side_width"]):
+    if not outline.erase(history, start, end, box["clear_low"], box["clear_width"]):
         outline.erase(history, first, last, variable(0), variable(BANDS))
         return False
     if nats < page_tests.SUSPECT or _is_hidden(shadows, box, peak, limits.gap):
         return False
-    low, width, side, side_width = box["low"], box["width"], box["side"], box["side_width"]
-    room = BANDS if side_width == BANDS else min((low - side) % BANDS, (side + side_width - low - width) % BANDS)
-    box["clear_width"] = clear_width(floor[POWER:FRAMES], low, width, room, peak)
     shadow = shadows[progress["shadows"] % len(shadows)]
-    shadow["first"], shadow["last"], shadow["peak"] = box["first"], box["last"], peak
-    shadow["shared"] = box["side_width"] < BANDS
+    shared = box["clear_width"] < BANDS
+    for other in shadows:
+        if 50 * other["peak"] > peak and box["first"] <= other["last"] + 1 and other["first"] - 1 <= box["last"]:
+            keep_off(box, other["low"], other["width"])
+    keep_off_carriers(box, history.floor, spectrum)
+    shadow["first"], shadow["last"], shadow["peak"], shadow["shared"] = box["first"], box["last"], peak, shared
+    shadow["low"], shadow["width"] = box["low"], box["width"]
     progress["shadows"] += 1
     return True
 
 
-@compiled_in_place
+@compiled
+def _absorb_offset(history: History, progress: Row) -> bool:
+    """If the latest frames hold the DC offset at a new gain, make it part of the floor and go back over them."""
+    first, last = progress["tested"] - steady.OFFSET_FRAMES, progress["tested"] - 1
+    if not steady.offset_has_stepped(history, first, last, progress["offset_power"]):
+        return False
+    low, width = variable(-steady.OFFSET_BANDS), variable(2 * steady.OFFSET_BANDS + 1)
+    steady.absorb(history, first + steady.ONSET_FRAMES, last, progress["whitened"], low, width)
+    progress["tested"] = first
+    return outline.erase(history, first, last, low, width)
+
+
+@compiled
 def _test_until_due(
-    powers: np.ndarray, history: History, floor: np.ndarray, bank: np.ndarray, progress: Row, limits: _Limits
+    powers: np.ndarray, history: History, bank: np.ndarray, progress: Row, limits: _Limits
 ) -> tuple[int, bool, bool]:
     """Test old frames and then new ones. Returns the new frames used; whether a signal ended; or ran too long."""
     used, wrap = 0, len(history.levels) - 1
@@ -162,7 +146,7 @@ def _test_until_due(
         if progress["tested"] == progress["whitened"]:
             if used == len(powers):
                 return used, False, False
-            history.levels[slot] = whiten(floor, powers[used], progress["idle"] != 0, history.ratios[slot])
+            history.levels[slot] = whiten(history.floor, powers[used], progress["idle"] != 0, history.ratios[slot])
             progress["whitened"] += 1
             used += 1
         highest = page_tests.advance(bank, history.ratios[slot])
@@ -172,8 +156,11 @@ def _test_until_due(
             best = page_tests.strongest(bank)
             if page_tests.has_ended(bank, best, limits.gap):
                 return used, True, False
-            if bank[page_tests.AGE + best] > limits.longest:
+            age = int(bank[page_tests.AGE + best])
+            if age > limits.longest:
                 return used, False, True
+            if age == steady.OFFSET_FRAMES and _absorb_offset(history, progress):
+                page_tests.reset(bank)
 
 
 @compiled
@@ -181,7 +168,6 @@ def _scan(
     powers: np.ndarray,
     ending: bool,
     history: History,
-    floor: np.ndarray,
     bank: np.ndarray,
     shadows: np.ndarray,
     progresses: np.ndarray,
@@ -192,7 +178,7 @@ def _scan(
     progress = progresses[0]
     progress["boxes"] = used = 0
     while progress["boxes"] < len(boxes):
-        count, ended, overlong = _test_until_due(powers[used:], history, floor, bank, progress, limits)
+        count, ended, overlong = _test_until_due(powers[used:], history, bank, progress, limits)
         used += count
         best = page_tests.strongest(bank)
         if not (ended or overlong or (ending and bank[page_tests.PEAK + best] > page_tests.ALARM)):
@@ -202,7 +188,7 @@ def _scan(
         first, last, oldest = page_tests.extent(bank, best, limits.gap)
         first, last = max(latest - first, remembered), max(latest - last, remembered)
         box = boxes[progress["boxes"]]
-        progress["boxes"] += _take_pulse(history, floor, shadows, progress, first, last, overlong, limits, box)
+        progress["boxes"] += _take_pulse(history, shadows, progress, first, last, overlong, limits, box)
         progress["tested"] = max(latest - oldest, remembered)
         page_tests.reset(bank)
     return used
@@ -217,9 +203,10 @@ class Detector:
         min_snr = 0.0 if settings.min_snr_db is None else 10 ** (settings.min_snr_db / 10)
         self._limits = _Limits(gap, settings.max_samples // FRAME + gap, min_snr)
         size = 1 << (2 * self._limits.longest + 2).bit_length()
-        self._history = History(np.ones((size, BANDS), np.float32), np.full(size, np.inf, np.float32))
+        self._history = History(
+            np.ones((size, BANDS), np.float32), np.full(size, np.inf, np.float32), np.zeros(0, np.float32)
+        )
         self._bank = page_tests.make_bank(min_snr)
-        self._floor: np.ndarray | None = None
         self._warming: list[np.ndarray] = []
         self._shadows = np.zeros(16, _SHADOW)
         self._progress = np.zeros(1, _PROGRESS)
@@ -237,20 +224,22 @@ class Detector:
 
     @property
     def noise_power(self) -> float | None:
-        return float(np.median(self._floor[POWER:FRAMES])) if self._floor is not None else None
+        return float(np.median(self._history.floor[POWER:FRAMES])) if len(self._history.floor) else None
 
-    def feed(self, powers: np.ndarray, ending: bool = False) -> np.ndarray:
+    def feed(self, powers: np.ndarray, ending: bool = False, offset: complex = 0j) -> np.ndarray:
         """Cuts for the pulses that have ended, counting samples from the start of the unbroken stream.
 
         `ending` says that the stream breaks here: pulses in progress are closed, and counting starts again.
+        `offset` is the DC offset that was taken out of these frames.
         """
-        if self._floor is None:
+        if not len(self._history.floor):
             self._warming.append(powers)
             if sum(map(len, self._warming)) < (1 if ending else WARM_UP_FRAMES):
                 return self._cuts(self._boxes[:0])
             powers, self._warming = np.concatenate(self._warming), []
-            self._floor = first_floor(powers[:WARM_UP_FRAMES])
-        state = (self._history, self._floor, self._bank, self._shadows, self._progress, self._limits)
+            self._history = self._history._replace(floor=first_floor(powers[:WARM_UP_FRAMES]))
+        self._progress["offset_power"] = abs(offset) ** 2
+        state = (self._history, self._bank, self._shadows, self._progress, self._limits)
         found: list[np.ndarray] = []
         while not found or len(found[-1]) == len(self._boxes):
             powers = powers[_scan(powers, ending, *state, self._boxes) :]
@@ -266,8 +255,5 @@ class Detector:
         cuts = make_cuts((boxes["first"] - self._progress["origin"]) * FRAME + FRAME_DELAY, counts, self._rate)
         if len(cuts):
             cuts["slack"] = FRAME + np.where(boxes["distinct"], 0, np.minimum(counts // 4, MARGIN - FRAME))
-            cuts["band_centre"] = (boxes["low"] + (boxes["width"] - 1) / 2) / BANDS
-            cuts["clear_width"] = boxes["clear_width"] / BANDS
-            cuts["band_width"] = boxes["width"] / BANDS
-            cuts["flags"] = boxes["flags"]
+            set_bands(cuts, boxes)
         return cuts

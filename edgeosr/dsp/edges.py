@@ -11,6 +11,10 @@ from edgeosr.dsp.ring import Samples, unpack
 SHORTEST_MARK = 12
 # This close to the rough bounds, anything loud is the pulse itself.
 ROUGHNESS = 64
+# Edges that are expected or given give way to the envelope's only when those are likelier by this many nats.
+PLAINLY = 8.0
+# What lies within a pulse's bounds but outside its edges may have this share of its energy: its ramps and echo.
+SPILT_SHARE = 0.04
 
 
 @compiled_in_place
@@ -109,3 +113,56 @@ def find_edges(envelope: np.ndarray, start: int, end: int, noise: float, keyed: 
         start, end = low + first, low + last
         level = _mean_above(envelope[start:end], 0.0)
     return start, end
+
+
+@compiled_in_place
+def _sums(envelope: np.ndarray, start: int, end: int) -> tuple[float, float]:
+    """Of the values and of their squares."""
+    total = squares = 0.0
+    for value in envelope[max(start, 0) : max(end, 0)]:
+        total, squares = total + value, squares + np.float64(value) ** 2
+    return total, squares
+
+
+@compiled_in_place
+def at_usual_width(
+    envelope: np.ndarray, start: int, end: int, usual: int, noise: float, band: float
+) -> tuple[int, int]:
+    """The likeliest place for a pulse of the usual width, unless this one plainly has another."""
+    if not 0 < usual <= len(envelope):
+        return start, end
+    total = best = _sums(envelope, 0, usual)[0]
+    place = 0
+    for i in range(len(envelope) - usual):
+        total += np.float64(envelope[i + usual]) - envelope[i]
+        if total > best:
+            best, place = total, i + 1
+    quiet, free = math.sqrt(noise * math.pi) / 2, _sums(envelope, start, end)[0]
+    level = free / (end - start)
+    lost = free - best - (end - start - usual) * (level + quiet) / 2
+    # A strong pulse is spared an error of a sample or so, which is no sign of another width.
+    nats = (lost - level) * (level - quiet) * band / (noise / 2)
+    return (place, place + usual) if nats < PLAINLY else (start, end)
+
+
+@compiled_in_place
+def spills(envelope: np.ndarray, low: int, high: int, start: int, end: int, noise: float, band: float) -> bool:
+    """Whether more lies from `low` to `high`, outside the edges, than one pulse would leave there."""
+    outside = max(start - max(low, 0), 0) + max(min(high, len(envelope)) - end, 0)
+    spilt = _sums(envelope, low, start)[1] + _sums(envelope, end, high)[1] - outside * noise
+    return spilt > SPILT_SHARE * _sums(envelope, start, end)[1] + 5 * noise * math.sqrt(outside / band)
+
+
+@compiled_in_place
+def tighten(envelope: np.ndarray, start: int, end: int, noise: float) -> tuple[int, int]:
+    """Move given bounds to the half-amplitude points, if those are plain. A trigger's take in ramps and echoes."""
+    total, squares = _sums(envelope, start, end)
+    level, quiet = total / (end - start), math.sqrt(noise * math.pi) / 2
+    if not level > 2 * quiet:
+        return start, end
+    first, last = _heaviest_run(envelope, (level + quiet) / 2)
+    gained = _sums(envelope, first, last)[0] - total - (last - first - end + start) * (level + quiet) / 2
+    variance = max(squares / (end - start) - level**2, 1e-3 * level**2)
+    if gained * (level - quiet) < PLAINLY * variance or spills(envelope, start, end, first, last, noise, 1.0):
+        return start, end
+    return first, last

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.fft
 
-from edgeosr.dsp.compiled import Row, compiled
+from edgeosr.dsp.compiled import Row, compiled, compiled_in_place
 from edgeosr.dsp.cuts import MARGIN, MEASUREMENT, Flag
-from edgeosr.dsp.edges import ROUGHNESS, find_edges, search_bounds
+from edgeosr.dsp.edges import ROUGHNESS, at_usual_width, find_edges, search_bounds, spills, tighten
 from edgeosr.dsp.floor import SILENCE
 from edgeosr.dsp.ring import Samples, unpack
 from edgeosr.dsp.spectrum import describe, spectral_noise
 
-_CLIPPED, _TRUNCATED = int(Flag.CLIPPED), int(Flag.TRUNCATED)
+_CLIPPED, _TRUNCATED, _OVERLAPPED = int(Flag.CLIPPED), int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
 SHORTEST_MARGIN = 24
-CLIPPED_SHARE = 0.01
+CLIPPED_SHARE, PINNED_SHARE = 0.01, 0.1
+# Given bounds may move out by a pulse's width over this.
+LEEWAY = 8
 # The ends are faded in and out, so that a strong carrier elsewhere does not splash into the pulse's band.
 TAPER = 12
 PADDING, SHORTEST_TRANSFORM = 32, 64
@@ -52,25 +54,64 @@ def _read_margins(samples: Samples, cuts: np.ndarray, measurements: np.ndarray) 
                 share = count / (used + count)
                 noise, dc, used = noise + share * (variance - noise), dc + share * (mean - dc), used + count
         measurement["dc"] = dc if abs(dc) ** 2 * used > 6 * noise else 0j
+        measurement["in_margins"] = noise
         measurement["noise"] = noise if math.isnan(cut["noise"]) else cut["noise"]
 
 
 @compiled
-def read_pulse(samples: Samples, start: int, dc: complex, values: np.ndarray) -> int:
-    """Fill `values` with I and Q less the DC offset. Returns the flags that the raw values call for."""
-    flags = _TRUNCATED if unpack(samples, start, values) else 0
-    # Converters of 12 or 14 bits stop a few steps short of a 16-bit limit. Floats may pass 1 unharmed.
-    low = np.float32(min(1 - 1.5 * samples.scale, 0.999) if samples.scale < 1 else 0.99999)
-    high = np.float32(1.00001)
+def read_pulse(samples: Samples, start: int, dc: complex, values: np.ndarray) -> None:
+    """Fill `values` with I and Q less the DC offset."""
+    unpack(samples, start, values)
+    _subtract(values, dc)
+
+
+@compiled_in_place
+def _subtract(values: np.ndarray, dc: complex) -> None:
     real, imag = np.float32(dc.real), np.float32(dc.imag)
-    at_limit = beyond = 0
-    for i in range(len(values)):
-        at_limit += abs(values[i]) >= low
-        beyond += abs(values[i]) > high
     for i in range(len(values) // 2):
         values[2 * i] -= real
         values[2 * i + 1] -= imag
-    return flags | (_CLIPPED if beyond == 0 and at_limit > CLIPPED_SHARE * len(values) else 0)
+
+
+@compiled_in_place
+def _is_clipped(values: np.ndarray, step: float, noise: float) -> bool:
+    """Whether many raw values lie at the converter's limit, or at a lower one that noise would have blurred."""
+    bits, highest = values.view(np.int32), np.int32(0)
+    for i in range(len(values)):  # Floats sort as their bits do, and a maximum of integers makes vector code.
+        highest = max(highest, np.int32(bits[i] & np.int32(0x7FFFFFFF)))
+    peak = np.int32(highest).view(np.float32)
+    # Converters of 12 or 14 bits stop a few steps short of a 16-bit limit. Floats may pass 1 unharmed.
+    limit = np.float32(min(1 - 1.5 * step, 0.999) if step < 1 else 0.99999)
+    share = CLIPPED_SHARE
+    if not limit <= peak <= 1.00001:
+        limit, share = np.float32(peak * (1 - 1e-6)), PINNED_SHARE
+        if len(values) < SHORTEST_TRANSFORM or not 1e-9 < noise / peak / peak < 1e-2:
+            return False
+    at_limit = 0
+    for i in range(len(values)):
+        at_limit += abs(values[i]) >= limit
+    return at_limit > share * len(values)
+
+
+@compiled
+def _tighten_given(samples: Samples, cuts: np.ndarray, measurements: np.ndarray) -> None:
+    for row in range(len(cuts)):
+        cut, measurement = cuts[row], measurements[row]
+        if cut["slack"] or cut["flags"]:
+            continue
+        leeway, end = cut["count"] // LEEWAY, cut["start"] + cut["count"]
+        before, after = min(leeway, MARGIN, cut["start"] - cut["first"]), min(leeway, MARGIN, cut["last"] - end)
+        count = before + cut["count"] + after
+        values, envelope = np.empty(2 * count, np.float32), np.empty(count, np.float32)
+        read_pulse(samples, cut["start"] - before, measurement["dc"], values)
+        for i in range(count):
+            envelope[i] = np.sqrt(values[2 * i] * values[2 * i] + values[2 * i + 1] * values[2 * i + 1])
+        noise = measurement["in_margins"] if measurement["in_margins"] > 0 else 0.0
+        first, last = tighten(envelope, before, before + cut["count"], noise)
+        if (first == 0 and before >= TAPER) or (last == count and after >= TAPER):
+            measurement["flags"] |= _TRUNCATED
+        else:
+            measurement["start"], measurement["count"] = cut["start"] - before + first, last - first
 
 
 @compiled
@@ -80,7 +121,12 @@ def _gather(
     for slot in range(len(rows)):
         measurement = measurements[rows[slot]]
         values = block[slot, : 2 * measurement["count"]]
-        measurement["flags"] = read_pulse(samples, measurement["start"], measurement["dc"], values)
+        measurement["flags"] &= ~_CLIPPED
+        if unpack(samples, measurement["start"], values):
+            measurement["flags"] |= _TRUNCATED
+        if _is_clipped(values, samples.scale, measurement["noise"]):
+            measurement["flags"] |= _CLIPPED
+        _subtract(values, measurement["dc"])
         taper = tapers[rows[slot]]
         for i in range(min(2 * taper, len(values) // 2)):
             weight = np.float32(math.sin(math.pi / 2 * (i // 2 + 0.5) / taper) ** 2)
@@ -135,6 +181,11 @@ def _set_edges(
         rough = cut["start"] - measurement["start"]
         envelope = envelopes[slot, : measurement["count"]]
         start, end = find_edges(envelope, rough, rough + cut["count"], noise[slot], keyed)
+        if not keyed:
+            band = cut["band_width"]
+            start, end = at_usual_width(envelope, start, end, cut["usual_count"], noise[slot], band)
+            if spills(envelope, rough, rough + cut["count"], start, end, noise[slot], band):
+                measurement["flags"] |= _OVERLAPPED
         measurement["start"] += start
         measurement["count"] = end - start
 
@@ -177,8 +228,9 @@ def measure(samples: Samples, cuts: np.ndarray, keyed: bool) -> np.ndarray:
     """One measurement per cut. `keyed` says that a pulse may have silences in it."""
     measurements = np.zeros(len(cuts), MEASUREMENT)
     _read_margins(samples, cuts, measurements)
-    measurements["in_margins"] = measurements["noise"]
     search_bounds(samples, cuts, np.empty(2 * ROUGHNESS, np.float32), measurements)
+    if not keyed:
+        _tighten_given(samples, cuts, measurements)
     for rows, spectra in _spectra(samples, measurements, np.flatnonzero(cuts["slack"]), np.full(len(cuts), TAPER)):
         noise = _keep_band(spectra, cuts, measurements, rows)
         _set_edges(np.abs(scipy.fft.ifft(spectra, overwrite_x=True)), noise, cuts, measurements, rows, keyed)

@@ -14,6 +14,8 @@ LOBES = 4
 ENTRIES_PER_LOBE = 512
 _POSITIONS = np.linspace(-LOBES, LOBES, 2 * LOBES * ENTRIES_PER_LOBE + 1)
 LOW_PASS = np.append(np.sinc(_POSITIONS) * np.kaiser(len(_POSITIONS), 5.0), 0).astype(np.float32)
+# It stops what lies this many times as far out as its cut-off.
+STOP_WIDTH = 1.35
 _RUN = 64
 
 
@@ -42,11 +44,11 @@ def to_baseband(samples: Samples, start: int, count: int, dc: complex, carrier: 
 
 
 @compiled
-def resample(baseband: np.ndarray, spacing: float, clear_width: float, low_pass: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out` [2, n] with points `spacing` samples apart, low-passed to their own rate or `clear_width`."""
+def resample(baseband: np.ndarray, spacing: float, pass_width: float, low_pass: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` [2, n] with points `spacing` samples apart, low-passed to their own rate or `pass_width`."""
     count = baseband.shape[1]
     in_phase, quadrature = baseband[0], baseband[1]
-    width = min(1 / spacing, clear_width)
+    width = min(1 / spacing, pass_width)
     reach, stride = LOBES / width, width * ENTRIES_PER_LOBE
     for point in range(out.shape[1]):
         centre = (point + 0.5) * spacing - 0.5

@@ -19,10 +19,14 @@ _BIN = BANDS - 1
 
 
 class History(NamedTuple):
-    """Rings indexed by frame number: power over noise in each band, and the noise level it was divided by."""
+    """Rings indexed by frame number: power over noise in each band, and the noise level it was divided by.
+
+    `floor` begins with the noise in each band, as it is now.
+    """
 
     ratios: np.ndarray
     levels: np.ndarray
+    floor: np.ndarray
 
 
 @compiled
@@ -178,6 +182,21 @@ def _deepest_valleys(spectrum: np.ndarray, least_peak: float) -> tuple[int, int]
 
 
 @compiled
+def _bridge_stop_band(spectrum: np.ndarray, floor: np.ndarray) -> None:
+    """A filter's stop band is no valley: in resampled input, a pulse's skirts go on at its far side."""
+    top = 0
+    for k in range(BANDS):
+        top = k if spectrum[k] > spectrum[top] else top
+    low = high = top
+    while high - low < BANDS - 1 and 100 * floor[(high + 1) & _BIN] > floor[top]:
+        high += 1
+    while high - low < BANDS - 1 and 100 * floor[(low - 1) & _BIN] > floor[top]:
+        low -= 1
+    for k in range(high + 1, low + BANDS):
+        spectrum[k & _BIN] = max(spectrum[k & _BIN], min(spectrum[high & _BIN], spectrum[low & _BIN]))
+
+
+@compiled
 def _are_two_pulses(ours: np.ndarray, theirs: np.ndarray, deviation: float) -> bool:
     """Whether two bands' profiles come from two emitters, not from one that hops or has harmonics."""
     our_peak = their_peak = 0.0
@@ -196,6 +215,8 @@ def _are_two_pulses(ours: np.ndarray, theirs: np.ndarray, deviation: float) -> b
     distinct = min(our_peak, their_peak) > 8 * deviation
     if distinct and weaker > 1 / 6 and together >= 2 and differing >= 2:
         return True  # Each is at full strength both alone and with the other, however briefly they overlap.
+    if distinct and weaker > 1 / 6 and len(ours) <= 5:
+        return True  # Too short to show which was on when, and nothing so short hops so far.
     if count < 2 or sum_ab * count < 0.5 * sum_a * sum_b:
         return False  # Never on together: hops.
     spread = (sum_aa * count - sum_a**2) * (sum_bb * count - sum_b**2)
@@ -211,6 +232,7 @@ def _are_two_pulses(ours: np.ndarray, theirs: np.ndarray, deviation: float) -> b
 def own_side(history: History, first: int, last: int, low: int, width: int) -> tuple[int, int]:
     """The part of the given band that belongs to the strongest pulse, if a second sounds in the rest."""
     spectrum = mean_spectrum(history, first, last, True)
+    _bridge_stop_band(spectrum, history.floor)
     for k in range(low + width, low + BANDS):
         spectrum[k & _BIN] = 0
     side, side_width = _deepest_valleys(spectrum, 5 / math.sqrt(last - first + 1))

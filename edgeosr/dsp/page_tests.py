@@ -9,9 +9,9 @@ import numpy as np
 from edgeosr.dsp.channeliser import BANDS
 from edgeosr.dsp.compiled import aligned_zeros, compiled_in_place, inlined
 
-# In nats. Noise takes one test this high about once in e^ALARM frames.
-ALARM = 20.0
-SUSPECT = ALARM / 2
+# In nats. Noise takes one of the tests this high about twice in a thousand million samples.
+ALARM = 16.4
+SUSPECT = 10.0
 # A test that has lost this much since its peak takes the signal to have ended.
 ENDED = 8.0
 WIDTHS = (2, 4, 8, 16, 32)

@@ -89,6 +89,17 @@ class StftView(Struct, frozen=True, forbid_unknown_fields=True, tag="stft", tag_
 View = PulseView | KeyingView | StftView
 
 
+class Expected(Struct, frozen=True, forbid_unknown_fields=True):
+    """The one width and the narrow range of carriers, about the band's centre, that a recipe vouches for.
+
+    They are used where a pulse is too weak to show its own, or agrees with them.
+    """
+
+    width_s: Annotated[float, Meta(gt=0, le=1e12)]
+    carrier_hz: tuple[float, float]
+
+
 class FrontEnd(Struct, frozen=True, forbid_unknown_fields=True):
     view: View
     detection: Detection = Detection()
+    expected: Expected | None = None

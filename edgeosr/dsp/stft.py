@@ -1,10 +1,13 @@
 """Time-frequency images from points at baseband: equation 4 of the CIR paper, and section 5.1 of OSSG_TW's."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from edgeosr.dsp.settings import StftView
+
+Array = Any
 
 
 @cache
@@ -16,13 +19,25 @@ def basis(size: int, window: int) -> np.ndarray:
     return (hann / np.linalg.norm(hann) * np.exp(-2j * np.pi * turns)).astype(np.complex64)
 
 
-def images(view: StftView, points: np.ndarray) -> np.ndarray:
-    """[n, channel, frequency, time] from [n, 2, length]. With so short a window, one product beats FFTs."""
+@cache
+def transform(view: StftView) -> list[np.ndarray]:
+    """The point under each tap of each column; whether there is one; and the matrix from those to the rows."""
     waves, size = basis(view.size, view.window), view.size
     starts = (2 * np.arange(size) + 1) * view.length // (2 * size) - view.window // 2
-    padded = np.pad(points, ((0, 0), (0, 0), (view.window, view.window)))
-    frames = padded.take(starts + view.window + np.arange(view.window)[:, None], axis=2).reshape(len(points), -1, size)
+    places = starts + np.arange(view.window)[:, None]
     rows = [np.hstack([waves.real, -waves.imag]), np.hstack([waves.imag, waves.real])]
-    if view.channels == 3:
-        return (np.vstack([*rows, (rows[0] + rows[1]) / 2]) @ frames).reshape(-1, *view.shape)
-    return np.sqrt(np.square(np.vstack(rows) @ frames).reshape(-1, 2, size, size).sum(axis=1, keepdims=True))
+    rows += [(rows[0] + rows[1]) / 2] if view.channels == 3 else []
+    inside = places.clip(0, view.length - 1)
+    return [inside, (inside == places).astype(np.float32), np.vstack(rows)]
+
+
+def images(view: StftView, points: Array, parts: list[Array]) -> Array:
+    """[n, channel, frequency, time] from [n, 2, length]. With so short a window, one product beats FFTs.
+
+    `parts` are those of `transform`. They and `points` may be NumPy's arrays, or PyTorch's for training on a GPU.
+    """
+    places, inside, matrix = parts
+    rows = matrix @ (points[:, :, places] * inside).reshape(len(points), -1, view.size)
+    if view.channels == 1:
+        rows = (rows[:, : view.size] ** 2 + rows[:, view.size :] ** 2) ** 0.5
+    return rows.reshape(-1, *view.shape)

@@ -6,10 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeosr.dsp.compiled import Row, compiled
-from edgeosr.dsp.normalise import LOW_PASS, resample, to_baseband
+from edgeosr.dsp.normalise import LOW_PASS, STOP_WIDTH, resample, to_baseband
 from edgeosr.dsp.ring import Samples
-from edgeosr.dsp.settings import KeyingView, StftView, View
-from edgeosr.dsp.stft import images
+from edgeosr.dsp.settings import Expected, FrontEnd, KeyingView, StftView, View
+from edgeosr.dsp.stft import images, transform
+
+# From this E/N0 up, as a ratio, a measured carrier can be trusted.
+_SURE_EN0 = 160
+# What a view needs to know of a pulse. `pass_width` is the band to keep round its carrier.
+SKETCH = np.dtype(
+    [
+        *((name, "i8") for name in ("start", "count", "first_tile", "tiles")),
+        *((name, "f8") for name in ("carrier", "pass_width", "tile_samples")),
+        ("dc", "c16"),
+    ]
+)
 
 
 class Tiles(NamedTuple):
@@ -31,32 +42,24 @@ class Tiles(NamedTuple):
 
 
 def finished(view: View | None, values: np.ndarray) -> np.ndarray:
-    return images(view, values) if isinstance(view, StftView) else values
+    return images(view, values, transform(view)) if isinstance(view, StftView) else values
 
 
 @compiled
-def _baseband_tiles(
-    samples: Samples,
-    cuts: np.ndarray,
-    measurements: np.ndarray,
-    spans: np.ndarray,
-    counts: np.ndarray,
-    low_pass: np.ndarray,
-    tiles: np.ndarray,
-) -> None:
+def _baseband_tiles(samples: Samples, sketches: np.ndarray, low_pass: np.ndarray, tiles: np.ndarray) -> None:
     """I and Q of slices spread evenly over each pulse, scaled together to unit power."""
     length, first = tiles.shape[2], 0
-    for row in range(len(cuts)):
-        pulse, own = measurements[row], tiles[first : first + counts[row]]
-        span = min(pulse["count"], math.ceil(spans[row]))
+    for pulse in sketches:
+        own = tiles[first : first + pulse["tiles"]]
+        span = min(pulse["count"], math.ceil(pulse["tile_samples"]))
         for index in range(len(own)):
             start = pulse["start"] + (pulse["count"] - span) * index // max(len(own) - 1, 1)
             baseband = to_baseband(samples, start, span, pulse["dc"], pulse["carrier"])
-            resample(baseband, spans[row] / length, cuts[row]["clear_width"], low_pass, own[index])
+            resample(baseband, pulse["tile_samples"] / length, pulse["pass_width"], low_pass, own[index])
         values, energy = own.reshape(-1), 0.0
         for value in values:
             energy += np.float64(value) ** 2
-        gain = np.float32(math.sqrt(len(own) * length * span / spans[row] / energy))
+        gain = np.float32(math.sqrt(len(own) * length * span / pulse["tile_samples"] / energy))
         for i in range(len(values)):
             values[i] *= gain
         first += len(own)
@@ -83,17 +86,10 @@ def _keying_steps(points: np.ndarray, per_step: int, tile: np.ndarray) -> None:
 
 
 @compiled
-def _keying_tiles(
-    samples: Samples,
-    cut: Row,
-    pulse: Row,
-    step_samples: float,
-    per_step: int,
-    low_pass: np.ndarray,
-    tiles: np.ndarray,
-) -> None:
+def _keying_tiles(samples: Samples, pulse: Row, per_step: int, low_pass: np.ndarray, tiles: np.ndarray) -> None:
     """Tiles spread evenly over one burst, scaled together so that its marks have an amplitude near 1."""
     count, length = len(tiles), tiles.shape[2]
+    step_samples = pulse["tile_samples"] / length
     span = min(pulse["count"], math.ceil(length * step_samples))
     steps = min(length, math.ceil(span / step_samples))
     points = np.empty((2, steps * per_step), np.float32)
@@ -101,7 +97,7 @@ def _keying_tiles(
     for index in range(count):
         start = pulse["start"] + (pulse["count"] - span) * index // max(count - 1, 1)
         baseband = to_baseband(samples, start, span, pulse["dc"], pulse["carrier"])
-        resample(baseband, step_samples / per_step, cut["clear_width"], low_pass, points)
+        resample(baseband, step_samples / per_step, pulse["pass_width"], low_pass, points)
         _keying_steps(points, per_step, tiles[index])
         for step in range(steps):
             squares += np.float64(tiles[index, 0, step]) ** 2
@@ -112,22 +108,37 @@ def _keying_tiles(
         values[i] *= gain
 
 
-def layout(view: View, cuts: np.ndarray, measurements: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each pulse, the samples that one tile spans, and the number of tiles."""
-    if view.tile_s is None:
-        return measurements["count"].astype(np.float64), np.ones(len(cuts), np.int64)
-    spans = view.tile_s * cuts["rate"]
-    return spans, np.ceil(measurements["count"] / spans).clip(1, view.max_tiles).astype(np.int64)
+def _centres(expected: Expected, cuts: np.ndarray, measurements: np.ndarray) -> np.ndarray:
+    """The middle of the expected carriers, which the network searches; or a strong pulse's own, if it is elsewhere."""
+    low, high = (each / cuts["rate"] for each in expected.carrier_hz)
+    carriers, en0 = measurements["carrier"], measurements["power"] * measurements["count"] / measurements["noise"]
+    return np.where((en0 < _SURE_EN0) | ((low <= carriers) & (carriers <= high)), (low + high) / 2, carriers)
 
 
-def make_tiles(view: View, samples: Samples, cuts: np.ndarray, measurements: np.ndarray) -> Tiles:
-    spans, counts = layout(view, cuts, measurements)
+def sketch(settings: FrontEnd, cuts: np.ndarray, measurements: np.ndarray) -> np.ndarray:
+    view, sketches = settings.view, np.zeros(len(cuts), SKETCH)
+    for name in ("start", "count", "carrier", "dc"):
+        sketches[name] = measurements[name]
+    sketches["tile_samples"], sketches["tiles"], sketches["pass_width"] = measurements["count"], 1, 1
+    if settings.expected:
+        sketches["carrier"] = _centres(settings.expected, cuts, measurements)
+    if view.tile_s is not None:
+        sketches["tile_samples"] = view.tile_s * cuts["rate"]
+        sketches["tiles"] = np.ceil(sketches["count"] / sketches["tile_samples"]).clip(1, view.max_tiles)
+    if (crowded := cuts["clear_width"] < 1).any():
+        room = cuts["clear_width"] - 2 * np.abs((sketches["carrier"] - cuts["clear_centre"] + 0.5) % 1 - 0.5)
+        sketches["pass_width"][crowded] = np.maximum(room / STOP_WIDTH, measurements["bandwidth"])[crowded]
+    return sketches
+
+
+def make_tiles(settings: FrontEnd, samples: Samples, cuts: np.ndarray, measurements: np.ndarray) -> Tiles:
+    view, sketches = settings.view, sketch(settings, cuts, measurements)
+    counts = sketches["tiles"].copy()
     if not isinstance(view, KeyingView):
         values = np.empty((counts.sum(), 2, view.length), np.float32)
-        _baseband_tiles(samples, cuts, measurements, spans, counts, LOW_PASS, values)
+        _baseband_tiles(samples, sketches, LOW_PASS, values)
         return Tiles(values, counts, view)
     values = np.zeros((counts.sum(), *view.shape), np.float32)
     for row, tiles in enumerate(np.split(values, np.cumsum(counts))[:-1]):
-        step_samples = spans[row] / view.length
-        _keying_tiles(samples, cuts[row], measurements[row], step_samples, view.points_per_step, LOW_PASS, tiles)
+        _keying_tiles(samples, sketches[row], view.points_per_step, LOW_PASS, tiles)
     return Tiles(values, counts, view)

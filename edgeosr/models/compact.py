@@ -14,8 +14,9 @@ HIDDEN = 192
 class CompactModel(nn.Module):
     """Has one logit for each known class, and a last one for distorted pulses.
 
-    A class's strangeness is the log-odds of "distorted" against that class. The embedding is taken before
-    the head, whose job is to make every unfamiliar pulse look alike.
+    Strangeness is the log-odds of "distorted": for a pulse, against all the classes; for a tile of a burst, against
+    each, so that tiles which disagree make a strange burst. The embedding is taken before the head, whose job is to
+    make every unfamiliar pulse look alike.
     """
 
     def __init__(self, view: View, classes: int) -> None:
@@ -30,8 +31,11 @@ class CompactModel(nn.Module):
             nn.Linear(HIDDEN, classes + 1),
         )
 
+    def judge(self, logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        evidence = logits[:, :-1]
+        against = evidence.logsumexp(1, keepdim=True) if isinstance(self.trunk, PulseTrunk) else evidence
+        return evidence, (logits[:, -1:] - against).expand_as(evidence)
+
     def forward(self, tiles: torch.Tensor) -> Outputs:
         features = self.standardise(self.trunk(tiles))
-        logits = self.head(features)
-        evidence = logits[:, :-1]
-        return evidence, logits[:, -1:] - evidence, unit_length(features)
+        return *self.judge(self.head(features)), unit_length(features)

@@ -83,6 +83,31 @@ class ShortFilters(nn.Module):
         return _modulus(functional.conv1d(tiles, _as_real_matrix(self.filters), None, self.stride, self.padding), 1)
 
 
+class Spectrum(nn.Module):
+    """Features of the modulus of a transform: `bins` frequencies, `step` cycles a signal apart."""
+
+    waves: torch.Tensor
+
+    def __init__(self, length: int, bins: int, step: float, *layers: tuple[int, int, int]) -> None:
+        super().__init__()
+        angles = 2 * math.pi * step * (torch.arange(bins)[:, None] - (bins - 1) / 2) * torch.arange(length) / length
+        waves = _as_real_matrix(torch.stack([angles.cos(), angles.sin()], 1)).flatten(1).T
+        self.register_buffer("waves", waves / math.sqrt(length), persistent=False)
+        self.shape = Convolutions(1, *layers)
+        self.features = 2 * layers[-1][0]
+
+    def forward(self, signals: torch.Tensor) -> torch.Tensor:
+        found = self.shape(_modulus(signals.flatten(1) @ self.waves, 1)[:, None])
+        return torch.cat([found.amax(2), found.mean(2)], 1)
+
+
+def _lag_product(tiles: torch.Tensor, lag: int) -> torch.Tensor:
+    """The pulse times its own conjugate, delayed. A straight sweep of any width becomes a pure tone."""
+    late, early = tiles[:, :, lag:], tiles[:, :, :-lag]
+    real = late[:, 0] * early[:, 0] + late[:, 1] * early[:, 1]
+    return torch.stack([real, late[:, 1] * early[:, 0] - late[:, 0] * early[:, 1]], 1)
+
+
 class PulseTrunk(nn.Module):
     low_pass: torch.Tensor
 
@@ -94,7 +119,7 @@ class PulseTrunk(nn.Module):
         taps = torch.sinc(time / self.decimation) * torch.hann_window(len(time), periodic=False) / self.decimation
         self.register_buffer("low_pass", torch.eye(2)[:, :, None] * taps, persistent=False)
         # Narrow pulses leave time to search further, which the weakest need: their carriers are measured worst.
-        windows, offsets, mixed = (144, 24, 64) if wide else (96, 40, 64)
+        windows, offsets, mixed = (144, 24, 64) if wide else (96, 48, 64)
         self.whole = WholePulseWindows(windows, offsets)
         self.mix = nn.Linear(windows, mixed)
         self.narrow_filters = ShortFilters(NARROW_LENGTH, 24, 16)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgeosr.dsp.inputs import Input, later
-from edgeosr.dsp.settings import FrontEnd
+from edgeosr.dsp.settings import MAX_PULSE_SAMPLES, FrontEnd
 from edgeosr.recognition.backends.interface import FrontEndBackend
 from edgeosr.recognition.locator import Located, Locator
 
@@ -34,7 +34,7 @@ class Cutter:
 
     def __init__(self, settings: FrontEnd, backend: FrontEndBackend) -> None:
         self.locator = Locator(settings.detection, backend)
-        self._backend = backend
+        self._backend, self._expected = backend, settings.expected
 
     def cut_all(self, inputs: Iterable[Input]) -> Iterator[Prepared]:
         """Every pulse in a whole stream. Its noise floor is forgotten afterwards."""
@@ -45,15 +45,22 @@ class Cutter:
 
     def prepare(self, located: Located) -> Prepared:
         held, cuts, samples, times, frequency, decimation = located
+        rate, detected = cuts["rate"], cuts["slack"] > 0
+        if self._expected:
+            cuts["usual_count"] = np.rint(np.minimum(self._expected.width_s * rate, MAX_PULSE_SAMPLES))
         measured, tiles = self._backend.prepare(held, cuts)
-        moved, rate = measured["start"] - cuts["start"], cuts["rate"]
+        # Given bounds are reported as given, though the pulse may have been viewed between closer ones.
+        moved, counts = (
+            (measured["start"] - cuts["start"]) * detected,
+            np.where(detected, measured["count"], cuts["count"]),
+        )
         pulses = np.empty(len(cuts), DESCRIPTION)
-        pulses["sample"], pulses["samples"] = samples + moved * decimation, measured["count"] * decimation
-        pulses["time_ns"], pulses["width_s"] = later(times, moved, rate), measured["count"] / rate
+        pulses["sample"], pulses["samples"] = samples + moved * decimation, counts * decimation
+        pulses["time_ns"], pulses["width_s"] = later(times, moved, rate), counts / rate
         pulses["frequency_hz"] = frequency + (measured["carrier"] + (decimation - 1) / 2) * rate
         pulses["bandwidth_hz"] = measured["bandwidth"] * rate
         pulses["power_dbfs"] = 10 * np.log10(measured["power"])
         pulses["snr_db"] = pulses["power_dbfs"] - 10 * np.log10(measured["noise"])
         pulses["en0_db"] = pulses["snr_db"] + 10 * np.log10(measured["count"])
-        pulses["flags"], pulses["detected"] = measured["flags"], cuts["slack"] > 0
+        pulses["flags"], pulses["detected"] = measured["flags"], detected
         return Prepared(pulses, tiles)

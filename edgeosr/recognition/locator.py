@@ -11,6 +11,7 @@ from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts, reach
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
 from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, later
+from edgeosr.dsp.offset import OffsetTracker
 from edgeosr.dsp.settings import Detection
 from edgeosr.recognition.backends.interface import MAX_PULSES, MAX_SAMPLES, FrontEndBackend
 
@@ -47,6 +48,10 @@ def _decimation(sample_format: SampleFormat) -> int:
     return 1 if sample_format.is_complex else 2
 
 
+def _held_format(sample_format: SampleFormat) -> SampleFormat:
+    return sample_format if sample_format.is_complex else COMPLEX_FLOAT
+
+
 def _tuning(chunk: Chunk) -> tuple[SampleFormat, float, float]:
     return chunk.format, chunk.rate, chunk.frequency
 
@@ -54,15 +59,15 @@ def _tuning(chunk: Chunk) -> tuple[SampleFormat, float, float]:
 class _Stretch:
     """Unbroken samples of one tuning."""
 
-    def __init__(self, first: Chunk, detector: Detector, backend: FrontEndBackend) -> None:
+    def __init__(self, first: Chunk, detector: Detector, offset: OffsetTracker, backend: FrontEndBackend) -> None:
         self._format, self._rate, self._frequency = _tuning(first)
-        self._detector, self._backend = detector, backend
+        self._detector, self._offset, self._backend = detector, offset, backend
         self._origin = self.next_sample = first.sample
         self._clock = (first.sample, first.time_ns)
         self._stored = 0
         self._waiting = np.zeros(0, CUT)
         self._downconverter = None if first.format.is_complex else Downconverter()
-        backend.restart(first.format if first.format.is_complex else COMPLEX_FLOAT)
+        backend.restart(_held_format(first.format))
 
     def add(self, chunk: Chunk) -> Iterator[Located]:
         self.next_sample += chunk.count
@@ -82,9 +87,12 @@ class _Stretch:
     def _detect(self, values: np.ndarray, ending: bool) -> Iterator[Located]:
         if self._downconverter:
             values = self._downconverter.convert(self._format.to_float(values), ending)
+        for piece in self._offset.pieces(values, ending):
+            yield from self._search(*piece)
+
+    def _search(self, values: np.ndarray, offset: complex, ending: bool) -> Iterator[Located]:
         self._stored += len(values) // 2
-        powers = self._backend.push(values)
-        found = self._detector.feed(powers, ending)
+        found = self._detector.feed(self._backend.push(values, offset), ending, offset)
         cuts = np.concatenate([self._waiting, found]) if len(self._waiting) else found
         if not len(cuts):
             return
@@ -104,7 +112,7 @@ class Locator:
     def __init__(self, settings: Detection, backend: FrontEndBackend) -> None:
         self._settings, self._backend = settings, backend
         self._stretch: _Stretch | None = None
-        # The noise floor outlives a gap, but not a retune.
+        # The noise floor and the offset outlive a gap, but not a retune.
         self._detector: Detector | None = None
         self._tuning: tuple[SampleFormat, float, float] | None = None
 
@@ -124,7 +132,8 @@ class Locator:
             yield from self.flush()
         if retuned or not self._detector:
             self._tuning, self._detector = _tuning(item), Detector(self._settings, item.rate / _decimation(item.format))
-        self._stretch = self._stretch or _Stretch(item, self._detector, self._backend)
+            self._offset = OffsetTracker(_held_format(item.format), self._settings.max_samples)
+        self._stretch = self._stretch or _Stretch(item, self._detector, self._offset, self._backend)
         yield from self._stretch.add(item)
 
     def flush(self) -> Iterator[Located]:

@@ -71,9 +71,8 @@ class Recogniser:
 
     def _in_range(self, pulses: np.ndarray) -> np.ndarray:
         manifest = self.bundle.manifest
-        # Where the view stretches time, it is the number of samples that it may not have met.
-        stretches = manifest.front_end.view.tile_s is None
-        widths = pulses["samples" if stretches else "width_s"]
-        low, high = manifest.ranges.samples if stretches else manifest.ranges.width_s
         strong_enough = pulses["en0_db"] >= manifest.ranges.min_en0_db - _EN0_MARGIN_DB
+        if manifest.front_end.view.tile_s is None:  # The view stretches time, so only too few samples matter.
+            return strong_enough & (pulses["samples"] >= manifest.ranges.samples[0] / _WIDTH_FACTOR)
+        widths, (low, high) = pulses["width_s"], manifest.ranges.width_s
         return strong_enough & (widths >= low / _WIDTH_FACTOR) & (widths <= high * _WIDTH_FACTOR)

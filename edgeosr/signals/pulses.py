@@ -38,7 +38,8 @@ def shift_frequency(samples: np.ndarray, frequency: float, phase: float = 0) -> 
 def draw_shape(recipe: Recipe, label: str, lengths: tuple[int, int], rng: Rng) -> Shape:
     for _ in range(DRAWS_PER_LENGTH):
         count = round(np.exp(rng.uniform(np.log(lengths[0]), np.log(lengths[1]))))
-        u = np.arange(count) / count + 1e-12  # The nudge keeps a chip boundary on its own sample.
+        lag = max(0, rng.uniform(-1, 1) * recipe.impairments.timing) if recipe.impairments.timing else 0
+        u = (np.arange(count) + lag * (1 - 1e-6)) / count + 1e-12  # The nudge keeps a chip boundary on its own sample.
         for _ in range(DRAWS_PER_LENGTH):
             if shape := MAKERS[label](rng, u, recipe.waveforms):
                 return shape
@@ -78,11 +79,12 @@ def transmit(pulse: Pulse, limits: Impairments, rng: Rng) -> np.ndarray:
         samples *= tilt + np.arange(count, dtype=np.float32) * np.float32((1 / tilt - tilt) / count)
     for edge in (samples, samples[::-1]):
         if ramp := int(rng.uniform(0, limits.rise) * count):
-            edge[:ramp] *= (np.arange(ramp) + 0.5) / ramp
+            rising = (np.arange(ramp) + 0.5) / ramp
+            edge[:ramp] *= rising if rng.random() < 0.5 else np.sin(np.pi / 2 * rising) ** 2
     if limits.echo_db is None:
         return samples
     delay = 1 + int(rng.uniform(0, limits.echo_delay) * count)
-    strength = 10 ** (rng.uniform(limits.echo_db - 20, limits.echo_db) / 20)
+    strength = 10 ** ((limits.echo_db - 20 * rng.random() ** 1.5) / 20)
     echoed = np.concatenate([samples, np.zeros(delay, np.complex64)])
     echoed[delay:] += samples * np.complex64(strength * np.exp(2j * np.pi * rng.random()))
     return echoed

@@ -11,6 +11,7 @@ from edgeosr.files import read_document
 from edgeosr.signals.waveforms import MAKERS, Positive, Ranges
 
 SHIPPED = Path(__file__).with_name("recipes")
+_SEARCHED = 26
 
 Length = Annotated[int, Meta(ge=16, le=1_000_000)]
 Carrier = Annotated[float, Meta(ge=-0.5, le=0.5)]
@@ -28,15 +29,21 @@ class PulseRanges(Struct, frozen=True, forbid_unknown_fields=True):
     snr_step_db: Positive | None = None
     en0_db: tuple[Decibels, Decibels] | None = None
     per_second: Positive = 2500
+    vouched: bool = False
 
     def __post_init__(self) -> None:
         if (self.snr_db is None) == (self.en0_db is None):
             raise ValueError("give one of snr_db and en0_db")
+        if self.vouched and (
+            self.samples[0] != self.samples[1] or (self.carrier[1] - self.carrier[0]) * self.samples[0] > _SEARCHED
+        ):
+            raise ValueError(f"vouched needs one width, and carriers that differ by {_SEARCHED} cycles a pulse at most")
 
 
 class Impairments(Struct, frozen=True, forbid_unknown_fields=True):
     """Upper limits; each pulse or receiver draws its own values below them."""
 
+    timing: Annotated[float, Meta(ge=0, le=1)] = 0
     rise: Share = 0
     droop_db: Limit = 0
     echo_db: Decibels | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import FrontEnd
+from edgeosr.dsp.settings import Expected, FrontEnd
 from edgeosr.signals.waveforms import Rng
 
 DISTORTED_SHARE = 0.35
@@ -13,6 +13,7 @@ DISTORTED_SHARE = 0.35
 class Corpus(Protocol):
     labels: list[str]
     digest: str
+    expected: Expected | None
 
     def counts(self) -> dict[str, tuple[int, int]] | None:
         """Pulses for training and for calibration, by class; None if there is no end to them."""

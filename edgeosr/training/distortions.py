@@ -7,14 +7,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgeosr.signals.pulses import phasor
+from edgeosr.signals.pulses import phasor, shift_frequency
 from edgeosr.signals.waveforms import Rng
 
 Distortion = Callable[[np.ndarray, np.ndarray, Rng], np.ndarray]
 # Not a label that any file can hold.
 DISTORTED = "\0distorted"
-# A result this like the original is still a member of its class.
-_TOO_ALIKE = 0.85
+# A result this like the original is still a member of its class: at these values of E/N0, and between them.
+_TOO_ALIKE = {30.0: 0.85, 55.0: 0.95}
+_KNOT_TIMES = np.linspace(-1, 1, 96)
+_KNOTS = np.cos(np.pi / 2 * np.arange(2, 32) * (_KNOT_TIMES[:, None] + 1))
 
 
 def stretched(samples: np.ndarray, count: int) -> np.ndarray:
@@ -47,21 +49,45 @@ def _shuffle(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
     return np.concatenate([pieces[index] for index in rng.permutation(count)])
 
 
+def _redraw_steps(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
+    """Its own chips or hops, drawn again at random and joined with no break in phase. Any pieces, if it has none."""
+    turns = np.angle(pulse[1:] * pulse[:-1].conj())
+    jolts = np.abs(np.diff(turns))
+    plain = jolts > max(20 * np.median(jolts[::8]), 1e-3)
+    cuts = 2 + np.flatnonzero(plain[1:] & ~plain[:-1])
+    if len(cuts) < 2:
+        cuts = np.sort(rng.integers(1, len(turns), size=rng.integers(2, 8)))
+    begins, ends = np.append(0, cuts), np.append(cuts, len(turns))
+    pieces = [turns[begins[each] : ends[each]] for each in rng.integers(len(begins), size=len(begins))]
+    return stretched(phasor(np.cumsum(np.concatenate([[0], *pieces]))), len(pulse))
+
+
+def _mirror(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
+    """Its frequencies forwards and then backwards."""
+    back = pulse[::-1].conj() * pulse[-1] ** 2
+    return stretched(np.concatenate([pulse, back[: int(len(pulse) * min(1, rng.uniform(0.4, 1.6)))]]), len(pulse))
+
+
+def _cut_short(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
+    count = int(len(pulse) * rng.uniform(0.35, 0.85)) + 1
+    return stretched(pulse[:count] if rng.random() < 0.6 else pulse[-count:], len(pulse))
+
+
 def _smooth_curve(count: int, knots: int, rng: Rng) -> np.ndarray:
     """Random, with no mean or slope, and a deviation of one."""
-    u = np.linspace(-1, 1, 96)
-    curve = np.cos(np.pi / 2 * np.arange(2, knots + 2) * (u[:, None] + 1)) @ rng.standard_normal(knots)
+    u = _KNOT_TIMES
+    curve = _KNOTS[:, :knots] @ rng.standard_normal(knots)
     curve -= curve.mean() + u * (curve @ u) / (u @ u)
     return np.interp(np.linspace(-1, 1, count), u, curve / curve.std())
 
 
 def _warp_phase(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
-    depth = np.exp(rng.uniform(np.log(0.8), np.log(20)))
+    depth = np.exp(rng.uniform(np.log(0.3), np.log(20)))
     return pulse * phasor(depth * _smooth_curve(len(pulse), int(rng.integers(3, 14)), rng))
 
 
 def _warp_time(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
-    places = np.cumsum(np.exp(rng.uniform(0.3, 0.8) * _smooth_curve(len(pulse), int(rng.integers(2, 7)), rng)))
+    places = np.cumsum(np.exp(rng.uniform(0.1, 0.8) * _smooth_curve(len(pulse), int(rng.integers(2, 7)), rng)))
     return pulse[(places / places[-1] * (len(pulse) - 1)).astype(int)]
 
 
@@ -75,7 +101,18 @@ def _multiply(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
 
 
 def _add(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
-    return pulse + stretched(other, len(pulse)) * np.complex64(rng.uniform(0.7, 1) * np.exp(2j * np.pi * rng.random()))
+    """A collision, on a carrier nearby."""
+    second = shift_frequency(other[: 2 * len(pulse)], rng.uniform(-30, 30) / len(pulse), rng.uniform(0, 7))
+    if rng.random() < 0.5:
+        return pulse + stretched(second, len(pulse)) * np.float32(rng.uniform(0.55, 1))
+    count = int(len(pulse) * rng.uniform(0.55, 0.9)) + 1
+    both = np.pad(stretched(pulse, count), (0, len(pulse) - count))
+    both[-count:] += stretched(second, count) * np.float32(np.exp(rng.uniform(-0.6, 0.6)))
+    return both
+
+
+def _swell(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
+    return pulse * np.exp(rng.uniform(0.5, 1.2) * _smooth_curve(len(pulse), int(rng.integers(3, 30)), rng)).astype("f4")
 
 
 def _noise(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
@@ -115,21 +152,23 @@ def _gate(pulse: np.ndarray, other: np.ndarray, rng: Rng) -> np.ndarray:
 
 
 PULSE_DISTORTIONS: tuple[Distortion, ...] = (
-    *(_shift, _splice, _shuffle, _warp_phase, _multiply) * 3,
-    *(_join, _warp_time, _step_phase) * 2,
-    _add,
-    _noise,
+    *(_redraw_steps, _warp_phase) * 4,
+    *(_shift, _splice, _shuffle, _multiply, _warp_time, _add) * 2,
+    *(_join, _step_phase, _mirror, _cut_short, _swell, _noise),
 )
 # A burst's data may be anything, so its timing is what is spoilt.
 BURST_DISTORTIONS: tuple[Distortion, ...] = (*(_change_speed, _change_duty) * 5, _alternate, _gate, _noise)
 
 
-def distort(pulse: np.ndarray, other: np.ndarray, choices: tuple[Distortion, ...], rng: Rng) -> np.ndarray:
+def distort(
+    pulse: np.ndarray, other: np.ndarray, choices: tuple[Distortion, ...], rng: Rng, en0_db: float = 0
+) -> np.ndarray:
     """A spoilt pulse of unit power that differs plainly from the original."""
+    too_alike = np.interp(en0_db, list(_TOO_ALIKE), list(_TOO_ALIKE.values()))
     for _ in range(8):
         spoilt = choices[rng.integers(len(choices))](pulse, other, rng)
         power = float(np.vdot(spoilt, spoilt).real) / len(spoilt)
-        if power > 0 and (len(spoilt) != len(pulse) or _likeness(spoilt, pulse) < _TOO_ALIKE * np.sqrt(power)):
+        if power > 0 and (len(spoilt) != len(pulse) or _likeness(spoilt, pulse) < too_alike * np.sqrt(power)):
             return spoilt / np.float32(np.sqrt(power))
     return _noise(pulse, other, rng) * np.float32(np.sqrt(0.5))
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import torch
+from msgspec.structs import replace
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
+from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.dsp.ring import Samples, as_samples
 from edgeosr.dsp.scene import Scene
@@ -35,7 +37,10 @@ def labelled_tiles(cutter: Cutter, scene: Scene, labels: list[str], detect: bool
     tiles, classes = [], []
     for batch in cut_scene(cutter, scene, detect):
         truth = np.repeat(truth_of(scene, batch.pulses), batch.tiles.counts)
+        # A known pulse with another signal in it is no longer a fair example.
+        spoilt = np.repeat(batch.pulses["flags"] & Flag.OVERLAPPED > 0, batch.tiles.counts)
         usable = (truth >= 0) & np.isfinite(batch.tiles.values).all(axis=(1, 2))
+        usable &= ~(spoilt & (targets[truth] < len(labels)) & bool(scene.signals))
         tiles.append(batch.tiles.values[usable])
         classes.append(targets[truth[usable]])
     if not tiles:  # The detector found nothing, so the pulses are too weak for it.
@@ -66,7 +71,9 @@ class CompanionFrontEnd(CpuFrontEnd):
         for name, view in self._views.items():
             measured = measurements.copy()
             measured["dc"] *= name != "clean"
-            other = make_tiles(view, self._clean if name == "clean" else held, cuts, measured)
+            other = make_tiles(
+                replace(self._settings, view=view), self._clean if name == "clean" else held, cuts, measured
+            )
             firsts = np.cumsum(other.counts) - other.counts
             parts[name] = other.values[firsts[pulse] + within * other.counts[pulse] // own.counts[pulse]]
         self._shapes = {name: values.shape[1:] for name, values in parts.items()}
@@ -100,7 +107,7 @@ class _Tiles(IterableDataset):
             wanted = (classes < len(labels)) | self._lesson.wants_distorted
             parts.append((tiles[wanted], classes[wanted]))
             held += wanted.sum()
-            if held >= DELIVERY:
+            if held >= max(DELIVERY, self._lesson.pace.batch):
                 tiles, classes = map(np.concatenate, zip(*parts, strict=True))
                 yield backend.parted(tiles) | {"classes": classes}
                 parts, held = [], 0
@@ -130,7 +137,7 @@ class Pool:
         self._kept: Batch = {}
 
     def add(self, fresh: Batch) -> None:
-        slots = (self._added + torch.arange(len(fresh["classes"]))) % self._size
+        slots = (self._added + torch.arange(len(fresh["classes"]), device=fresh["classes"].device)) % self._size
         for name, values in fresh.items():
             if name not in self._kept:
                 self._kept[name] = values.new_empty((self._size, *values.shape[1:]))
@@ -138,5 +145,5 @@ class Pool:
         self._added += len(slots)
 
     def draw(self, count: int) -> Batch:
-        slots = torch.randint(min(self._added, self._size), (count,))
+        slots = torch.randint(min(self._added, self._size), (count,), device=self._kept["classes"].device)
         return {name: values[slots] for name, values in self._kept.items()}

@@ -59,13 +59,15 @@ def train(
     planned_s: float,
     started: float,
     stop: threading.Event,
-    report: Callable[[Progress, float], None],
+    report: Callable[[Progress, torch.Tensor], None],
 ) -> Progress:
     """Train until `planned_s` is spent in all, or `stop` is set. This sitting began at `started`.
 
-    `report` gets the progress and the recent share of known tiles that were named rightly.
+    `report` gets the progress and the recent share of known tiles that were named rightly. Reading that waits for
+    the GPU.
     """
     torch.manual_seed(run.plan.seed)
+    torch.backends.cudnn.benchmark = True
     lesson = lesson_for(run, team.device.type == "cuda")
     resuming = run.has_checkpoint
     if not resuming:
@@ -73,7 +75,7 @@ def train(
     lesson.to(team.device)
     optimiser = torch.optim.AdamW(lesson.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
     earlier = run.restore(lesson, optimiser) if resuming else Progress(planned_s)
-    steps, accuracy, saved, device = earlier.steps, 0.0, time.monotonic(), str(team)
+    steps, accuracy, saved, device = earlier.steps, torch.zeros((), device=team.device), time.monotonic(), str(team)
 
     def clock() -> tuple[float, bool]:
         return earlier.trained_s + time.monotonic() - started, stop.is_set()
@@ -101,7 +103,7 @@ def train(
     return progress
 
 
-def _step(lesson: Lesson, optimiser: torch.optim.Optimizer, team: Team, batch: Batch) -> float:
+def _step(lesson: Lesson, optimiser: torch.optim.Optimizer, team: Team, batch: Batch) -> torch.Tensor:
     marked, classes = lesson.mark(batch), batch["classes"]
     optimiser.zero_grad()
     marked.loss.backward()
@@ -109,4 +111,4 @@ def _step(lesson: Lesson, optimiser: torch.optim.Optimizer, team: Team, batch: B
     torch.nn.utils.clip_grad_norm_(lesson.parameters(), 2.0, foreach=True)
     optimiser.step()
     known = classes < marked.evidence.shape[1]
-    return float(((marked.evidence.argmax(1) == classes) & known).sum() / known.sum().clamp(min=1))
+    return ((marked.evidence.argmax(1) == classes) & known).sum() / known.sum().clamp(min=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import FrontEnd
+from edgeosr.dsp.settings import Expected, FrontEnd
 from edgeosr.signals.pulses import shift_frequency
 from edgeosr.signals.receiver import white_noise
 from edgeosr.signals.waveforms import Rng
@@ -91,6 +91,8 @@ def varied_scenes(classes: Sequence[list[Example]], front_end: FrontEnd, rng: Rn
 
 
 class RecordedCorpus:
+    expected: Expected | None = None
+
     def __init__(self, paths: list[Path], excluded: list[str]) -> None:
         examples, self.digest = load_examples(paths, excluded)
         self.labels = list(examples)

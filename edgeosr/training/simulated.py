@@ -6,15 +6,18 @@ import itertools
 from collections.abc import Iterator
 
 import msgspec
+import numpy as np
+from msgspec.structs import replace
 
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import FrontEnd
+from edgeosr.dsp.settings import Expected, FrontEnd
 from edgeosr.signals.pulses import Pulse, draw_pulse
 from edgeosr.signals.recipe import Recipe
 from edgeosr.signals.scenes import random_pulses, scenes
 from edgeosr.signals.waveforms import Rng
 from edgeosr.training.corpus import DISTORTED_SHARE
 from edgeosr.training.distortions import DISTORTED, PULSE_DISTORTIONS, distort
+from edgeosr.training.hardships import with_hardships
 
 # Some pulses are made stronger than the recipe says, so that a clean pulse is never a strange one.
 _BOOSTED_SHARE = 0.1
@@ -24,14 +27,19 @@ _BOOST_DB = 35
 class SimulatedCorpus:
     def __init__(self, recipe: Recipe, excluded: list[str]) -> None:
         self.labels = [label for label in recipe.known if label not in excluded]
-        self.recipe = msgspec.structs.replace(recipe, known=tuple(self.labels), unknown=())
+        self.recipe = replace(recipe, known=tuple(self.labels), unknown=())
+        pulse, rate = recipe.pulse, recipe.sample_rate
+        carriers = (pulse.carrier[0] * rate, pulse.carrier[1] * rate)
+        self.expected = Expected(pulse.samples[0] / rate, carriers) if pulse.vouched else None
+        # Real pulses do not start on a sample.
+        self._drawn = replace(self.recipe, impairments=replace(recipe.impairments, timing=1))
         self.digest = hashlib.sha256(msgspec.json.encode(self.recipe)).hexdigest()
 
     def counts(self) -> None:
         return None
 
     def _known(self, rng: Rng) -> Iterator[Pulse]:
-        for pulse in random_pulses(self.recipe, rng):
+        for pulse in random_pulses(self._drawn, rng):
             boost = rng.uniform(0, _BOOST_DB) if rng.random() < _BOOSTED_SHARE else 0
             yield dataclasses.replace(pulse, snr_db=pulse.snr_db + boost)
 
@@ -39,7 +47,8 @@ class SimulatedCorpus:
         previous = draw_pulse(self.recipe, self.labels[0], rng)
         for pulse in self._known(rng):
             if rng.random() < DISTORTED_SHARE:
-                spoilt = distort(pulse.baseband, previous.baseband, PULSE_DISTORTIONS, rng)
+                en0_db = pulse.snr_db + 10 * np.log10(len(pulse.baseband))
+                spoilt = distort(pulse.baseband, previous.baseband, PULSE_DISTORTIONS, rng, en0_db)
                 yield dataclasses.replace(pulse, label=DISTORTED, baseband=spoilt)
             else:
                 yield pulse
@@ -47,14 +56,18 @@ class SimulatedCorpus:
 
     def survey(self, rng: Rng) -> Iterator[Scene]:
         """Without impairments or much noise, since these pulses also start the model's windows."""
-        clean = msgspec.structs.replace(self.recipe, impairments=type(self.recipe.impairments)())
-        strong = (dataclasses.replace(pulse, snr_db=30) for pulse in random_pulses(self.recipe, rng))
+        clean = replace(self.recipe, impairments=type(self.recipe.impairments)())
+        if self.expected:  # The windows are searched each way from the middle.
+            middle = sum(clean.pulse.carrier) / 2
+            clean = replace(clean, pulse=replace(clean.pulse, carrier=(middle, middle)))
+        strong = (dataclasses.replace(pulse, snr_db=30) for pulse in random_pulses(clean, rng))
         return scenes(clean, itertools.islice(strong, 1500), rng)
 
     def training_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
-        return scenes(self.recipe, self._known_and_distorted(rng), rng)
+        return (with_hardships(scene, rng) for scene in self.trial_scenes(front_end, rng))
 
-    trial_scenes = training_scenes
+    def trial_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
+        return scenes(self.recipe, self._known_and_distorted(rng), rng)
 
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
         pulses = itertools.islice(self._known(rng), per_class * len(self.labels))

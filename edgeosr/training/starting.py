@@ -62,7 +62,9 @@ def start_or_resume(wanted: Wanted, folder: Path | None, command: str) -> Run:
     if (folder / PLAN).is_file():
         return Run(folder)
     front_end = choose_front_end(corpus.survey(np.random.default_rng([seed, SURVEY_STREAM])))
-    front_end = msgspec.structs.replace(front_end, view=view_for(wanted.design, front_end.view))
+    front_end = msgspec.structs.replace(
+        front_end, view=view_for(wanted.design, front_end.view), expected=corpus.expected
+    )
     plan = Plan(1, wanted.design, wanted.data, corpus.digest, corpus.labels, front_end, seed, command, wanted.teacher)
     return Run.create(folder, plan)
 

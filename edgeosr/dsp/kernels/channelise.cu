@@ -16,9 +16,10 @@ __device__ inline float2 across_lanes(float2 value, const float2* twiddles) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-channelise(Samples samples, long long start, long long frames, const float* window, float2* powers) {
+channelise(Samples samples, long long start, long long frames, float offset_real, float offset_imag,
+           const float* window, float2* powers) {
     float rising = window[lane()], falling = window[lane() + LANES];
-    float2 odd_turn = phasor(-float(lane()) / BANDS), twiddles[STAGES];
+    float2 odd_turn = phasor(-float(lane()) / BANDS), twiddles[STAGES], offset{offset_real, offset_imag};
     int pair = 0;
 #pragma unroll
     for (int stage = 0; stage < STAGES; stage++) {
@@ -28,10 +29,10 @@ channelise(Samples samples, long long start, long long frames, const float* wind
     }
     for (long long frame = blockIdx.x * WARPS + warp(); frame < frames; frame += gridDim.x * WARPS) {
         long long first = start + frame * FRAME + lane();
-        float2 early = unpack(samples, first), power{0, 0};
+        float2 early = unpack(samples, first) - offset, power{0, 0};
 #pragma unroll
         for (int half = 1; half <= 2; half++) {
-            float2 late = unpack(samples, first + half * LANES), low = early * rising, high = late * falling;
+            float2 late = unpack(samples, first + half * LANES) - offset, low = early * rising, high = late * falling;
             power.x += power_of(across_lanes(low + high, twiddles));
             power.y += power_of(across_lanes((low - high) * odd_turn, twiddles));
             early = late;

@@ -104,3 +104,47 @@ __device__ inline Span find_edges(const float* envelope, int count, Span rough, 
     }
     return rough;
 }
+
+// Of the values and of their squares, in units of `unit`, since the squares of large ones would overflow.
+__device__ inline float2 sums_of(const float* envelope, int count, Span span, float unit) {
+    float2 sums{0, 0};
+    for (int i = max(span.start, 0) + threadIdx.x; i < min(span.end, count); i += THREADS)
+        sums = sums + float2{1, envelope[i] / unit} * (envelope[i] / unit);
+    return block_reduce(sums, Add{});
+}
+
+__device__ inline Span at_usual_width(const float* envelope, int count, Span found, int usual, float noise, float band) {
+    if (usual <= 0 || usual > count) return found;
+    Span share = own_share(count - usual);
+    float change = 0;
+    for (int i = share.start; i < share.end; i++) change += envelope[i + usual] - envelope[i];
+    change = block_scan(0.f, change, Add{});
+    Best best{0, 0, 0};
+    for (int i = share.start; i < share.end; i++) best = Better{}(best, {change += envelope[i + usual] - envelope[i], i + 1, 0});
+    best = block_reduce(best, Better{});
+    int width = found.end - found.start;
+    float quiet = sqrtf(noise * 3.14159265f) / 2, free = sums_of(envelope, count, found, 1).x, level = free / width;
+    float lost = free - sums_of(envelope, count, {0, usual}, 1).x - best.merit - (width - usual) * (level + quiet) / 2;
+    bool plain = (lost - level) / (noise / 2) * (level - quiet) * band >= PLAINLY;
+    return plain ? found : Span{best.order, best.order + usual};
+}
+
+__device__ inline bool spills(const float* envelope, int count, Span bounds, Span edges, float noise, float band) {
+    float unit = fmaxf(mean_above(envelope, count, edges, 0), 1e-18f);
+    noise = noise / unit / unit;
+    int outside = max(edges.start - max(bounds.start, 0), 0) + max(min(bounds.end, count) - edges.end, 0);
+    float spilt = sums_of(envelope, count, {bounds.start, edges.start}, unit).y;
+    spilt += sums_of(envelope, count, {edges.end, bounds.end}, unit).y - outside * noise;
+    return spilt > SPILT_SHARE * sums_of(envelope, count, edges, unit).y + 5 * noise * sqrtf(outside / band);
+}
+
+__device__ inline Span tighten(const float* envelope, int count, Span given, float noise) {
+    float level = mean_above(envelope, count, given, 0), quiet = sqrtf(noise * 3.14159265f) / 2;
+    if (!(level > 2 * quiet)) return given;
+    Span run = heaviest_run(envelope, count, (level + quiet) / 2);
+    if (run.start == given.start && run.end == given.end) return given;
+    int width = given.end - given.start;
+    float gained = sums_of(envelope, count, run, level).x - width - (run.end - run.start - width) * (1 + quiet / level) / 2;
+    float variance = fmaxf(sums_of(envelope, count, given, level).y / width - 1, 1e-3f);
+    return gained * (1 - quiet / level) < PLAINLY * variance || spills(envelope, count, given, run, noise, 1) ? given : run;
+}

@@ -34,7 +34,6 @@ __device__ inline Margins read_margins(const Samples& samples, const Cut& cut) {
         }
     }
     if (!(power_of(found.dc) * used > 6 * found.noise)) found.dc = {0, 0};
-    if (!isnan(cut.noise)) found.noise = cut.noise;
     return found;
 }
 
@@ -46,27 +45,50 @@ __device__ inline float fade(int value, int count, int taper) {
     return rise * rise;
 }
 
+__device__ inline bool is_clipped(const float2* values, int count, float peak, float step, float noise) {
+    float limit = step < 1 ? fminf(1 - 1.5f * step, 0.999f) : 0.99999f, share = CLIPPED_SHARE, at_limit = 0;
+    if (!(limit <= peak && peak <= 1.00001f)) {
+        limit = peak * (1 - 1e-6f), share = PINNED_SHARE;
+        if (2 * count < SHORTEST_TRANSFORM || !(1e-9f < noise / peak / peak && noise / peak / peak < 1e-2f)) return false;
+    }
+    for (int i = threadIdx.x; i < count; i += THREADS) at_limit += (fabsf(values[i].x) >= limit) + (fabsf(values[i].y) >= limit);
+    return block_reduce(at_limit, Add{}) > share * 2 * count;
+}
+
+// Returns the flags.
+__device__ inline int tighten_given(const Samples& samples, const Cut& cut, Margins margins, float* envelope, long long& start, int& count) {
+    long long leeway = min(cut.count / LEEWAY, (long long)MARGIN);
+    int before = min(leeway, start - cut.first), after = min(leeway, cut.last - start - count), all = before + count + after;
+    __syncthreads();  // The buffer may still be being read.
+    for (int i = threadIdx.x; i < all; i += THREADS) envelope[i] = sqrtf(power_of(unpack(samples, start - before + i) - margins.dc));
+    __syncthreads();
+    Span edges = tighten(envelope, all, {before, before + count}, margins.noise > 0 ? margins.noise : 0);
+    if ((edges.start == 0 && before >= TAPER) || (edges.end == all && after >= TAPER)) return TRUNCATED;
+    start += edges.start - before, count = edges.end - edges.start;
+    return 0;
+}
+
 // Leave the zero-padded spectrum in `work.values` and the periodogram in `work.spare`. Returns the flags.
-__device__ inline int take_spectrum(const Samples& samples, long long start, int count, float2 dc, int taper, Buffers& work) {
-    float low = samples.scale < 1 ? fminf(1 - 1.5f * samples.scale, 0.999f) : 0.99999f, high = 1.00001f;
-    float invalid = 0, at_limit = 0, beyond = 0;
+__device__ inline int take_spectrum(const Samples& samples, long long start, int count, float2 dc, float noise, int taper,
+                                    Buffers& work) {
+    float invalid = 0, peak = 0;
     __syncthreads();  // The buffers may still be being read.
     for (int i = threadIdx.x; i < work.size; i += THREADS) {
         float2 value{0, 0};
         if (i < count) {
-            value = unpack(samples, start + i, invalid);
-            at_limit += (fabsf(value.x) >= low) + (fabsf(value.y) >= low);
-            beyond += (fabsf(value.x) > high) + (fabsf(value.y) > high);
+            work.spare[i] = value = unpack(samples, start + i, invalid);
+            peak = fmaxf(peak, fmaxf(fabsf(value.x), fabsf(value.y)));
             value = {(value.x - dc.x) * fade(2 * i, count, taper), (value.y - dc.y) * fade(2 * i + 1, count, taper)};
         }
         work.values[i] = value;
     }
-    float3 totals = block_reduce(float3{invalid, at_limit, beyond}, Add{});
+    float2 found = block_reduce(float2{invalid, peak}, [](float2 a, float2 b) { return float2{a.x + b.x, fmaxf(a.y, b.y)}; });
+    int flags = (found.x ? TRUNCATED : 0) | (is_clipped(work.spare, count, found.y, samples.scale, noise) ? CLIPPED : 0);
     transform(work);
     float* power = reinterpret_cast<float*>(work.spare);
     for (int k = threadIdx.x; k < work.size; k += THREADS) power[k] = power_of(work.values[k]) / count;
     __syncthreads();
-    return (totals.x ? TRUNCATED : 0) | (!totals.z && totals.y > CLIPPED_SHARE * 2 * count ? CLIPPED : 0);
+    return flags;
 }
 
 __device__ inline float noise_of(const Cut& cut, float noise, const Buffers& work, int count) {
@@ -107,17 +129,26 @@ measure(Samples samples, const Cut* cuts, long long rows, long long keyed, float
         long long start, end;
         search_bounds(samples, cut, start, end);
         int count = end - start;
+        long long flags = cut.flags;
+        float around = isnan(cut.noise) ? margins.noise : float(cut.noise);
         if (cut.slack) {
             Buffers work = buffers_for(count);
-            take_spectrum(samples, start, count, margins.dc, TAPER, work);
-            float noise = noise_of(cut, margins.noise, work, count) * float(cut.band_width);
+            flags |= take_spectrum(samples, start, count, margins.dc, around, TAPER, work) & TRUNCATED;
+            float noise = noise_of(cut, around, work, count) * float(cut.band_width);
             Span rough{int(cut.start - start), int(cut.start - start + cut.count)};
-            Span edges = find_edges(band_envelope(cut, count, work), count, rough, noise, keyed);
+            const float* envelope = band_envelope(cut, count, work);
+            Span edges = find_edges(envelope, count, rough, noise, keyed);
+            if (!keyed) {
+                edges = at_usual_width(envelope, count, edges, cut.usual_count, noise, cut.band_width);
+                if (spills(envelope, count, rough, edges, noise, cut.band_width)) flags |= OVERLAPPED;
+            }
             start += edges.start, count = edges.end - edges.start;
+        } else if (!keyed && !cut.flags) {
+            flags |= tighten_given(samples, cut, margins, reinterpret_cast<float*>(buffers_for(count).values), start, count);
         }
         Buffers work = buffers_for(count);
-        long long flags = cut.flags | take_spectrum(samples, start, count, margins.dc, cut.clear_width < 1 ? TAPER : 0, work);
-        float noise = noise_of(cut, margins.noise, work, count);
+        flags |= take_spectrum(samples, start, count, margins.dc, around, cut.clear_width < 1 ? TAPER : 0, work);
+        float noise = noise_of(cut, around, work, count);
         Description found = describe(reinterpret_cast<float*>(work.spare), work.size, count, noise, cut.band_centre,
                                      cut.band_width, reinterpret_cast<float*>(work.values));
         if (cut.slack && min(start - cut.first, cut.last - start - count) < TAPER) flags |= TRUNCATED;

@@ -4,27 +4,18 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from edgeosr.dsp import channeliser, edges, measure, normalise, ring, spectrum
 from edgeosr.dsp.cuts import CUT, MARGIN, MEASUREMENT, Flag
 from edgeosr.dsp.floor import SILENCE
 from edgeosr.dsp.formats import LARGEST_VALUE
+from edgeosr.dsp.views import SKETCH
 
 THREADS = 128
 # Complex values of shared memory for each block: 16 KB, which leaves room for several blocks on a processor.
 ON_CHIP_POINTS = 2048
-# What a view needs to know of a pulse.
-SKETCH = np.dtype(
-    [
-        *((name, "i8") for name in ("start", "count", "first_tile", "tiles")),
-        *((name, "f8") for name in ("carrier", "clear_width", "tile_samples")),
-        ("dc", "c16"),
-    ]
-)
 # Each kernel's parameters, as the struct module names them. Most start with the fields of `Samples`.
 PARAMETERS = {
-    "channelise": "Pqqiff qqPP",
+    "channelise": "Pqqiff qqffPP",
     "measure": "Pqqiff PqqPqP",
     "baseband_view": "Pqqiff PqPPqPPi",
     "keying_view": "Pqqiff PqPPqPPii",
@@ -34,8 +25,8 @@ _FILES = ("block", "samples", "channelise", "fft", "spectrum", "edges", "measure
 _C_TYPES = {"int64": "long long", "float64": "double", "complex128": "Complex"}
 _SHARED_NAMES = {
     channeliser: "BANDS FRAME",
-    edges: "ROUGHNESS SHORTEST_MARK",
-    measure: "CLIPPED_SHARE PADDING SHORTEST_MARGIN SHORTEST_TRANSFORM TAPER",
+    edges: "PLAINLY ROUGHNESS SHORTEST_MARK SPILT_SHARE",
+    measure: "CLIPPED_SHARE LEEWAY PADDING PINNED_SHARE SHORTEST_MARGIN SHORTEST_TRANSFORM TAPER",
     normalise: "ENTRIES_PER_LOBE LOBES",
     ring: "FLOAT32 INT16 INT8",
     spectrum: "DYNAMIC_RANGE NOISE_BANDS USUAL_CYCLES WIDTH_PRIOR",
@@ -45,7 +36,7 @@ _SHARED_NAMES = {
 def _declarations() -> list[str]:
     constants = {name: getattr(module, name) for module, names in _SHARED_NAMES.items() for name in names.split()}
     constants |= {"THREADS": THREADS, "ON_CHIP_POINTS": ON_CHIP_POINTS, "MARGIN": MARGIN, "SILENCE": SILENCE}
-    constants |= {"LARGEST_VALUE": LARGEST_VALUE, "CLIPPED": int(Flag.CLIPPED), "TRUNCATED": int(Flag.TRUNCATED)}
+    constants |= {"LARGEST_VALUE": LARGEST_VALUE} | {str(flag.name): int(flag) for flag in Flag}
     lines = [f"constexpr {type(value).__name__} {name} = {value!r};" for name, value in constants.items()]
     lines.append("struct Complex { double real, imag; };")
     for name, dtype in (("Cut", CUT), ("Measurement", MEASUREMENT), ("Sketch", SKETCH)):

@@ -10,16 +10,16 @@ __device__ inline void to_baseband(const Samples& samples, const Sketch& pulse, 
     __syncthreads();
 }
 
-// Points `spacing` samples apart, low-passed to their own rate or to `clear_width`.
+// Points `spacing` samples apart, low-passed to their own rate or to `pass_width`.
 struct Resampler {
     const float2* baseband;
     const float* low_pass;
     int count;
     double spacing, width, reach;
 
-    __device__ Resampler(const float2* baseband, const float* low_pass, int count, double spacing, double clear_width)
+    __device__ Resampler(const float2* baseband, const float* low_pass, int count, double spacing, double pass_width)
         : baseband(baseband), low_pass(low_pass), count(count), spacing(spacing),
-          width(fmin(1 / spacing, clear_width)), reach(LOBES / width) {}
+          width(fmin(1 / spacing, pass_width)), reach(LOBES / width) {}
 
     __device__ float2 operator[](int point) const {
         double centre = (point + 0.5) * spacing - 0.5, stride = width * ENTRIES_PER_LOBE;
@@ -49,7 +49,7 @@ baseband_view(Samples samples, const Sketch* pulses, long long rows, const float
         const Sketch pulse = pulses[row];
         int span = fmin(double(pulse.count), ceil(pulse.tile_samples));
         float2* baseband = room_for(span, scratch, scratch_points);
-        Resampler points(baseband, low_pass, span, pulse.tile_samples / length, pulse.clear_width);
+        Resampler points(baseband, low_pass, span, pulse.tile_samples / length, pulse.pass_width);
         float* first_tile = tiles + pulse.first_tile * 2 * length;
         double energy = 0;
         for (int index = 0; index < pulse.tiles; index++) {
@@ -80,7 +80,7 @@ keying_view(Samples samples, const Sketch* pulses, long long rows, const float* 
         int span = fmin(double(pulse.count), ceil(length * step_samples));
         int steps = fmin(double(length), ceil(span / step_samples));
         float2 *baseband = room_for(span + steps * per_step, scratch, scratch_points), *points = baseband + span;
-        Resampler resampled(baseband, low_pass, span, step_samples / per_step, pulse.clear_width);
+        Resampler resampled(baseband, low_pass, span, step_samples / per_step, pulse.pass_width);
         float* first_tile = tiles + pulse.first_tile * 5 * length;
         double squares = 0, fourths = 0;
         for (int index = 0; index < pulse.tiles; index++) {

@@ -23,9 +23,9 @@ class CpuFrontEnd:
         self._ring = Ring(sample_format, Detector.history_samples(self._settings.detection))
         self._next_frame = 0
 
-    def push(self, values: np.ndarray) -> np.ndarray:
+    def push(self, values: np.ndarray, offset: complex = 0j) -> np.ndarray:
         self._ring.write(values)
-        powers = self._channeliser.band_powers(self._ring.samples, self._next_frame, self._ring.end)
+        powers = self._channeliser.band_powers(self._ring.samples, self._next_frame, self._ring.end, offset)
         self._next_frame += len(powers) * FRAME
         return powers
 
@@ -38,4 +38,4 @@ class CpuFrontEnd:
     def prepare(self, held: Samples, cuts: np.ndarray) -> tuple[np.ndarray, Tiles]:
         measured = partial(measure, held, keyed=self._settings.detection.keyed)
         measurements = measure_clear(cuts, measured, partial(self._margin_channeliser.band_powers, held))
-        return measurements, make_tiles(self._settings.view, held, cuts, measurements)
+        return measurements, make_tiles(self._settings, held, cuts, measurements)

@@ -39,8 +39,8 @@ class FrontEndBackend(Protocol):
     def restart(self, sample_format: SampleFormat) -> None:
         """Begin a new stream, whose samples count from zero."""
 
-    def push(self, values: np.ndarray) -> np.ndarray:
-        """Add to the stream. Returns the band powers of the frames now complete."""
+    def push(self, values: np.ndarray, offset: complex = 0j) -> np.ndarray:
+        """Add to the stream. Returns the band powers of the frames now complete, with this DC offset taken out."""
 
     def keep(self, first: int) -> Any:
         """A handle to the stream's recent past, from this sample on."""

@@ -23,7 +23,7 @@ class CirLesson(Lesson):
         super().__init__()
         self.model, self._view, self._classes, self.wants_clean = model, view, classes, model.denoises
         self.pace = Pace(128, 4, 1e-3, 1 << 14) if on_gpu else Pace(64, 3, 3e-3, 1 << 13)
-        self._denoised_per_step = 16 if on_gpu else 6
+        self._denoised_per_step, self._denoised_at_once = (16, 128) if on_gpu else (6, 6)
         self._informs = design.variant != "n-mi" and model.reconstructs
         self.about_input = ClubBound(model.latent, view.channels * (view.size // _CLUB_POOLING) ** 2)
         self.about_class = DonskerVaradhanBound(model.latent, classes)
@@ -32,7 +32,7 @@ class CirLesson(Lesson):
     def admit(self, fresh: Batch) -> Batch:
         with low_precision(fresh["tiles"]):
             parts = [
-                self.model.denoiser(part) for part in drawn(self._view, fresh["tiles"]).split(self._denoised_per_step)
+                self.model.denoiser(part) for part in drawn(self._view, fresh["tiles"]).split(self._denoised_at_once)
             ]
         return fresh | {"denoised": torch.cat(parts).half()}
 

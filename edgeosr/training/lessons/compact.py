@@ -13,12 +13,11 @@ class CompactLesson(Lesson):
 
     def __init__(self, model: CompactModel, on_gpu: bool, recorded: bool) -> None:
         super().__init__()
-        self.model, self.pace = model, Pace(*((512, 8) if on_gpu else (128, 4 if recorded else 2)), 4e-3, 1 << 15)
+        self.model = model
+        self.pace = Pace(2048, 16, 6e-3, 1 << 18) if on_gpu else Pace(128, 4 if recorded else 2, 4e-3, 1 << 15)
 
     def mark(self, batch: Batch) -> Marked:
         with low_precision(batch["tiles"]):
             features = self.model.trunk(batch["tiles"])
         logits: torch.Tensor = self.model.head(self.model.standardise(features.float()))
-        return Marked(
-            functional.cross_entropy(logits, batch["classes"]), logits[:, :-1], logits[:, -1:] - logits[:, :-1]
-        )
+        return Marked(functional.cross_entropy(logits, batch["classes"]), *self.model.judge(logits))

@@ -1,12 +1,13 @@
 """What the training loop needs of a model's losses."""
 
+from functools import cache
 from typing import NamedTuple
 
 import torch
 from torch import nn
 
-from edgeosr.dsp.settings import View
-from edgeosr.dsp.views import finished
+from edgeosr.dsp.settings import StftView, View
+from edgeosr.dsp.stft import images, transform
 
 Batch = dict[str, torch.Tensor]
 # Without these instructions bfloat16 is emulated, and many times slower than float32.
@@ -46,10 +47,19 @@ class Lesson(nn.Module):
 
 
 def low_precision(tiles: torch.Tensor) -> torch.autocast:
-    return torch.autocast(tiles.device.type, torch.bfloat16, enabled=tiles.is_cpu and _FAST_BFLOAT16)
+    fast = _FAST_BFLOAT16 if tiles.is_cpu else torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(tiles.device.type, torch.bfloat16, enabled=fast)
+
+
+@cache
+def _transform(view: StftView, device: torch.device) -> list[torch.Tensor]:
+    return [torch.from_numpy(each).to(device) for each in transform(view)]
 
 
 def drawn(view: View, points: torch.Tensor) -> torch.Tensor:
     """By the daemon's own code."""
-    images = torch.from_numpy(finished(view, points.cpu().numpy())).to(points.device)
-    return images.contiguous(memory_format=torch.channels_last) if images.dim() == 4 else images
+    if not isinstance(view, StftView):
+        return points
+    with torch.autocast(points.device.type, enabled=False):
+        made = images(view, points, _transform(view, points.device))
+    return made.contiguous(memory_format=torch.channels_last)

@@ -10,10 +10,9 @@ from edgeosr.dsp.channeliser import FRAME, whole_frames
 from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import SampleFormat
-from edgeosr.dsp.kernels.source import SKETCH
 from edgeosr.dsp.ring import as_samples
 from edgeosr.dsp.settings import FrontEnd
-from edgeosr.dsp.views import layout
+from edgeosr.dsp.views import sketch
 from edgeosr.recognition.backends.gpu.ring_space import Held, RingSpace
 from edgeosr.recognition.backends.gpu.stages import Channelising, Kernels, Layout, Limits, Measuring, Uploading, Viewing
 from edgeosr.recognition.backends.gpu.thread import GpuThread
@@ -44,7 +43,7 @@ class CudaFrontEnd:
     def __init__(
         self, gpu: GpuThread, settings: FrontEnd, cubin: bytes, mapped: bool, pulses: int = MAX_PULSES
     ) -> None:
-        self._gpu, self._view = gpu, settings.view
+        self._gpu, self._settings = gpu, settings
         history = Detector.history_samples(settings.detection)
         # Twice the newest samples, so that one push can cross while pulses in the last are measured.
         self._space = RingSpace(1 << ((history + 2 * MAX_SAMPLES) * _WIDEST_SAMPLE_BYTES).bit_length())
@@ -65,12 +64,12 @@ class CudaFrontEnd:
         self._layout: Layout = (self._origin, pair.kind, pair.offset, pair.scale)
         self._next_frame = 0
 
-    def push(self, values: np.ndarray) -> np.ndarray:
+    def push(self, values: np.ndarray, offset: complex = 0j) -> np.ndarray:
         data = as_samples(values, self._format).data
         position, start = self._space.claim(len(data)), self._next_frame
         frames = whole_frames(start, (self._space.end - self._origin) // self._sample_bytes)
         self._next_frame += frames * FRAME
-        return self._gpu.run(self._uploading.upload(data, position, self._layout, start, frames))
+        return self._gpu.run(self._uploading.upload(data, position, self._layout, start, frames, offset))
 
     def keep(self, first: int) -> Held:
         return Held(self._space, self._origin + first * self._sample_bytes, self._layout)
@@ -85,11 +84,8 @@ class CudaFrontEnd:
         measurements = measure_clear(
             cuts,
             lambda some: self._gpu.run(self._measuring.measure(held.layout, some)),
-            lambda start, end: self._gpu.run(self._margins.band_powers(held.layout, start, whole_frames(start, end))),
+            lambda start, end, offset: self._gpu.run(
+                self._margins.band_powers(held.layout, start, whole_frames(start, end), offset)
+            ),
         )
-        sketches = np.zeros(len(cuts), SKETCH)
-        for name in ("start", "count", "carrier", "dc"):
-            sketches[name] = measurements[name]
-        sketches["tile_samples"], sketches["tiles"] = layout(self._view, cuts, measurements)
-        sketches["clear_width"] = cuts["clear_width"]
-        return measurements, PlannedTiles(held, sketches)
+        return measurements, PlannedTiles(held, sketch(self._settings, cuts, measurements))

@@ -10,12 +10,13 @@ import numpy as np
 from pycuda import driver
 
 from edgeosr.dsp.channeliser import BANDS, FRAME, WINDOW
-from edgeosr.dsp.cuts import CUT, MEASUREMENT
-from edgeosr.dsp.kernels.source import ON_CHIP_POINTS, PARAMETERS, SKETCH, THREADS
-from edgeosr.dsp.measure import transform_sizes
+from edgeosr.dsp.cuts import CUT, MARGIN, MEASUREMENT
+from edgeosr.dsp.kernels.source import ON_CHIP_POINTS, PARAMETERS, THREADS
+from edgeosr.dsp.measure import LEEWAY, transform_sizes
 from edgeosr.dsp.normalise import LOW_PASS
 from edgeosr.dsp.settings import KeyingView, StftView, View
 from edgeosr.dsp.stft import basis
+from edgeosr.dsp.views import SKETCH
 from edgeosr.recognition.backends.gpu.memory import Exchange
 from edgeosr.recognition.backends.gpu.thread import Job
 
@@ -45,7 +46,7 @@ class Kernels:
         self.ring, self.ring_bytes = driver.mem_alloc(ring_bytes), ring_bytes
         self.window, self.low_pass = driver.to_device(WINDOW), driver.to_device(LOW_PASS)
 
-    def launch(self, name: str, blocks: int, stream: driver.Stream, layout: Layout | None, *arguments: int) -> None:
+    def launch(self, name: str, blocks: int, stream: driver.Stream, layout: Layout | None, *arguments: float) -> None:
         samples = (int(self.ring), self.ring_bytes - 1, *layout) if layout else ()
         self._functions[name].prepared_async_call((blocks, 1), (THREADS, 1, 1), stream, *samples, *arguments)
 
@@ -55,11 +56,18 @@ class Channelising:
         self._kernels, self.stream = kernels, driver.Stream()
         self._powers = Exchange((frames, BANDS), np.float32, mapped)
 
-    def band_powers(self, layout: Layout, start: int, frames: int) -> Job[np.ndarray]:
+    def band_powers(self, layout: Layout, start: int, frames: int, offset: complex) -> Job[np.ndarray]:
         powers = np.empty((frames, BANDS), np.float32)
         for first in range(0, frames, len(self._powers.rows)):
             count = min(frames - first, len(self._powers.rows))
-            arguments = (start + first * FRAME, count, int(self._kernels.window), self._powers.address)
+            arguments = (
+                start + first * FRAME,
+                count,
+                offset.real,
+                offset.imag,
+                int(self._kernels.window),
+                self._powers.address,
+            )
             self._kernels.launch("channelise", -(-count // _FRAMES_PER_BLOCK), self.stream, layout, *arguments)
             self._powers.fetch(count, self.stream)
             yield self.stream
@@ -73,7 +81,7 @@ class Uploading(Channelising):
         self._staging = driver.pagelocked_empty(_STAGING_BYTES, np.uint8)
 
     def upload(
-        self, data: np.ndarray, position: int, layout: Layout, start: int = 0, frames: int = 0
+        self, data: np.ndarray, position: int, layout: Layout, start: int = 0, frames: int = 0, offset: complex = 0j
     ) -> Job[np.ndarray]:
         """Write to the ring, each piece crossing while the next is staged; then channelise any frames."""
         ring, size, staged = int(self._kernels.ring), self._kernels.ring_bytes, 0
@@ -87,7 +95,7 @@ class Uploading(Channelising):
             data, position, staged = data[count:], position + count, staged + count
         if not frames:
             yield self.stream
-        return (yield from self.band_powers(layout, start, frames))
+        return (yield from self.band_powers(layout, start, frames, offset))
 
 
 class _Scratch:
@@ -115,7 +123,9 @@ class Measuring:
         self._scratch = _Scratch(_measuring_points(limits.longest))
 
     def measure(self, layout: Layout, cuts: np.ndarray) -> Job[np.ndarray]:
-        longest = int((cuts["count"] + 2 * cuts["slack"]).max())
+        longest = int(
+            (cuts["count"] + 2 * np.maximum(cuts["slack"], np.minimum(cuts["count"] // LEEWAY, MARGIN))).max()
+        )
         blocks, *scratch = self._scratch.share(len(cuts), _measuring_points(longest))
         self._cuts.send(cuts, self._stream)
         arguments = (self._cuts.address, len(cuts), self._keyed, *scratch, self._measurements.address)
