@@ -1,9 +1,9 @@
-"""Train on real bursts with six classes left out, then stream other bursts to the daemon over UDP.
+"""Train on real bursts with six classes left out, then try other bursts: over UDP as they are, and changed.
 
     python tools/ism_splits.py DATA WORK
 
 DATA holds train/ and test/, each with one annotated SigMF recording per class. Results are saved in WORK as
-each split ends. A split that is done is not run again, nor is a training that is done.
+each split ends. A split that is done is not run again, nor is a training or an export that is done.
 """
 
 import argparse
@@ -12,13 +12,14 @@ import os
 import select
 import socket
 import subprocess
-import sys
 import threading
 import time
 import tty
 from pathlib import Path
 
 import numpy as np
+from qualifying.bursts import SPLITS, changed_bursts, trains, unknown_in
+from qualifying.hearing import DETECTED, EDGEOSR, GIVEN, Heard, hear, outcomes
 
 from edgeosr.bundle.file import open_bundle
 from edgeosr.evaluation.measures import measure
@@ -27,8 +28,6 @@ from edgeosr.recordings.opening import find_recordings, open_recording
 from edgeosr.recordings.recording import Recording
 from edgeosr.runtime.control import ask
 
-EDGEOSR = [sys.executable, "-m", "edgeosr"]
-SPLITS, EXCLUDED = 5, 6
 DATAGRAM, TIMES_REAL_TIME = 1472, 10
 
 
@@ -80,10 +79,32 @@ def truth_of(recordings: list[Recording]) -> Truth:
     return Truth(starts, counts, labels, np.full(len(starts), np.nan))
 
 
+def is_split_or_named(heard: Heard, classes: list[str]) -> bool:
+    """Whether every packet has a report to itself, or every one lies within a report that is named rightly."""
+    scene, reports = heard
+    rows = compare(Truth(scene.starts, scene.counts, scene.labels, scene.snr_db), reports, classes).rows
+    named = reports[reports["known"] & (reports["nearest"] == rows["truth"][0])]
+    middles = (scene.starts + scene.counts // 2)[:, None]
+    covered = ((named["sample"] < middles) & (middles < named["sample"] + named["samples"])).any(axis=1)
+    return bool((rows["found"] & (rows["reports"] == 1)).all() or covered.all())
+
+
+def with_changes(bundle: str, classes: list[str], data: Path) -> dict:
+    figures = {}
+    for name in ("whole", "cropped"):
+        scenes = (scene for seed in range(3) for scene in changed_bursts(data, name == "cropped", seed))
+        found = measure(outcomes(bundle, hear(bundle, scenes, GIVEN)[0]), len(classes))
+        figures |= {f"{name}_{key}": getattr(found, key).value for key in ("accuracy", "false_reject", "rejection")}
+        figures[f"{name}_auroc"] = found.auroc
+    known = (scene for seed in range(3) for scene in trains(data, seed) if scene.labels[0] in classes)
+    right = [is_split_or_named(each, classes) for each in hear(bundle, known, DETECTED)[0]]
+    return figures | {"trains": len(right), "trains_right": sum(right)}
+
+
 def run_split(split: int, data: Path, work: Path, minutes: float) -> dict:
     recordings = [open_recording(path) for path in find_recordings([str(data / "test")])]
     truth = truth_of(recordings)
-    excluded = sorted(np.random.default_rng(split).choice(sorted(set(truth.labels)), EXCLUDED, replace=False).tolist())
+    excluded = unknown_in(split, data)
     run, bundle = work / f"split-{split}", work / f"split-{split}.eosr"
     timing, started = run.with_suffix(".seconds"), time.monotonic()
     if not timing.exists():
@@ -91,10 +112,11 @@ def run_split(split: int, data: Path, work: Path, minutes: float) -> dict:
         subprocess.run([*EDGEOSR, "train", str(data / "train"), *options], check=True, stdout=subprocess.DEVNULL)
         timing.write_text(str(time.monotonic() - started))
     export = [*EDGEOSR, "export", str(run), "--target=jetson-orin", f"--out={bundle}"]
-    subprocess.run(export, check=True, stdout=subprocess.DEVNULL)
+    if not bundle.exists():
+        subprocess.run(export, check=True, stdout=subprocess.DEVNULL)
     classes = open_bundle(str(bundle)).manifest.labels
-    outcomes = compare(truth, from_reports(stream(bundle, recordings), classes), classes)
-    rows = outcomes.rows
+    streamed = compare(truth, from_reports(stream(bundle, recordings), classes), classes)
+    rows = streamed.rows
     once, known = rows["found"] & (rows["reports"] == 1), rows["truth"] >= 0
     named = once & rows["known"] & (rows["nearest"] == rows["truth"])
     return {
@@ -106,8 +128,8 @@ def run_split(split: int, data: Path, work: Path, minutes: float) -> dict:
         "auroc": measure(rows, len(classes)).auroc,
         "known_bursts": int(known.sum()),
         "excluded_bursts": int((~known).sum()),
-        "false_pulses": outcomes.false_pulses,
-    }
+        "false_pulses": streamed.false_pulses,
+    } | with_changes(str(bundle), classes, data)
 
 
 def main() -> None:

@@ -18,7 +18,7 @@ from edgeosr.recognition.scenes import cut_scene, truth_of
 _SCORED = np.dtype(
     [
         *((name, "i8") for name in ("truth", "nearest", "samples")),
-        *((name, "f8") for name in ("score", "en0_db", "width_s", "weight")),
+        *((name, "f8") for name in ("score", "en0_db", "true_db", "width_s", "weight")),
     ]
 )
 
@@ -39,10 +39,10 @@ class _Scorer:
         self.parts: dict[str, list[np.ndarray]] = {bounds: [np.zeros(0, _SCORED)] for bounds in BOUNDS}
         self.embedding_sums = np.zeros(0)
 
-    def add(self, batch: Prepared, truth: np.ndarray, weight: float, bounds: str) -> None:
+    def add(self, batch: Prepared, truth: np.ndarray, true_db: np.ndarray, weight: float, bounds: str) -> None:
         outputs, scored = self._network.infer(batch.tiles), np.empty(len(truth), _SCORED)
         scored["nearest"], scored["score"] = nearest_and_score(outputs.evidence, outputs.strangeness)
-        scored["truth"], scored["weight"] = truth, weight
+        scored["truth"], scored["true_db"], scored["weight"] = truth, true_db, weight
         for name in ("samples", "en0_db", "width_s"):
             scored[name] = batch.pulses[name]
         usable = (truth >= 0) & np.isfinite(scored["score"])
@@ -66,11 +66,12 @@ def calibrate(
     scorers = {precision: _Scorer(graph, len(labels)) for precision, graph in graphs.items()}
     for scene, weight in scenes:
         classes = np.array([numbers[label] for label in scene.labels])
+        true_db = scene.snr_db + 10 * np.log10(scene.counts)
         for bounds in BOUNDS:
             for batch in cut_scene(cutter, scene, detect=bounds == "detected"):
                 truth = truth_of(scene, batch.pulses)
                 for scorer in scorers.values():
-                    scorer.add(batch, np.where(truth >= 0, classes[truth], -1), weight, bounds)
+                    scorer.add(batch, np.where(truth >= 0, classes[truth], -1), true_db[truth], weight, bounds)
         advance(weight * len(classes))
     return {precision: _fit(scorer, len(labels)) for precision, scorer in scorers.items()}
 
@@ -83,7 +84,7 @@ def _fit(scorer: _Scorer, classes: int) -> Calibration:
     used = dict(zip(BOUNDS, (given, detected if found >= 0.25 else given), strict=True))
     return Calibration(
         tables={
-            bounds: fit_table(each["score"], each["nearest"], each["en0_db"], each["weight"], classes)
+            bounds: fit_table(each["score"], each["nearest"], each["en0_db"], each["weight"], classes, each["true_db"])
             for bounds, each in used.items()
         },
         ranges=Ranges(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.openset.table import ScoreTable
+from edgeosr.openset.table import ScoreTable, levelled
 
 # A cell is used when at least this many of its pulses would be rejected; with fewer, cells are pooled.
 _TAIL_PULSES = 3
@@ -46,6 +46,7 @@ class Decider:
 
     def decide(self, nearest: np.ndarray, scores: np.ndarray, en0_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each pulse's p-value, and whether it is known."""
+        scores = levelled(self._table.trend, scores, en0_db)
         own = nearest, np.searchsorted(self._table.bin_edges, en0_db).clip(0, len(self._table.bin_edges))
         cell = self._support.rows[own], self._support.columns[own]
         tails, ranks = self._table.scores[cell], self._table.ranks[cell]

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeosr.openset.trend import fit_trend
+
 _RANKS = 160
-_MOST_BINS = 10
+_MOST_BINS = 8
 _PULSES_PER_CELL = 1000
 
 
@@ -13,9 +15,10 @@ class ScoreTable(NamedTuple):
     """Cells are [class, bin]. The last class and the last bin pool all the others.
 
     `scores[c, b, j]` is the score that `ranks[c, b, j]` of the cell's `counts[c, b]` pulses reached or passed.
-    The first ranks are consecutive, so the tail that sets a threshold is exact.
+    The first ranks are consecutive, so the tail that sets a threshold is exact. Scores are less the `trend`.
     """
 
+    trend: np.ndarray
     bin_edges: np.ndarray
     counts: np.ndarray
     ranks: np.ndarray
@@ -23,7 +26,12 @@ class ScoreTable(NamedTuple):
 
     def fits(self, classes: int) -> bool:
         cells = (classes + 1, self.bin_edges.size + 2)
-        return self.counts.shape == cells and self.ranks.shape == self.scores.shape == (*cells, _RANKS)
+        has_trend = self.trend.ndim == 2 and len(self.trend) == 2 and self.trend.size > 0
+        return has_trend and self.counts.shape == cells and self.ranks.shape == self.scores.shape == (*cells, _RANKS)
+
+
+def levelled(trend: np.ndarray, scores: np.ndarray, en0_db: np.ndarray) -> np.ndarray:
+    return scores - np.interp(en0_db, *trend).astype(np.float32)
 
 
 def _tail(scores: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:
@@ -36,14 +44,24 @@ def _tail(scores: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray, np.
 
 
 def fit_table(
-    scores: np.ndarray, nearest: np.ndarray, en0_db: np.ndarray, weights: np.ndarray, classes: int
+    scores: np.ndarray,
+    nearest: np.ndarray,
+    en0_db: np.ndarray,
+    weights: np.ndarray,
+    classes: int,
+    true_db: np.ndarray | None = None,
 ) -> ScoreTable:
-    """`weights` is what each pulse counts for: the augmented copies of one pulse share a weight of 1."""
+    """`weights` is what each pulse counts for: the augmented copies of one pulse share a weight of 1.
+
+    `true_db` is the true E/N0, where that is known.
+    """
     scores = np.nan_to_num(scores.astype(np.float32))
     bins = int(np.clip(weights.sum() // (classes * _PULSES_PER_CELL), 1, _MOST_BINS))
     edges = np.quantile(en0_db, np.arange(1, bins) / bins) if bins > 1 else np.zeros(0)
     bin_of = np.searchsorted(edges, en0_db)
-    cells = []
+    true_db = en0_db if true_db is None else np.where(np.isfinite(true_db), true_db, en0_db)
+    trend = fit_trend(scores, nearest * bins + bin_of, en0_db, true_db, weights.sum())
+    scores, cells = levelled(trend, scores, en0_db), []
     for label in range(classes + 1):
         rows = np.flatnonzero((nearest == label) | (label == classes))
         for column in range(bins + 1):
@@ -52,6 +70,7 @@ def fit_table(
     counts, ranks, tails = (np.array(column) for column in zip(*cells, strict=True))
     shape = (classes + 1, bins + 1, _RANKS)
     return ScoreTable(
+        trend,
         edges,
         counts.reshape(shape[:2]).astype(np.int64),
         ranks.reshape(shape).astype(np.int64),

@@ -17,7 +17,7 @@ BLOCK_SAMPLES = 1 << 16
 SCENE_SAMPLES = 1 << 17
 # The least noise between randomly drawn pulses, so that each has clean margins.
 QUIET_SAMPLES = 600
-_SPACED_SAMPLES = 8000
+_SPACED_SAMPLES = 3000
 
 
 class Placed(NamedTuple):
@@ -107,7 +107,7 @@ def scenes(recipe: Recipe, pulses: Iterator[Pulse], rng: Rng, spaced: bool = Fal
         placed = []
         for each in _one_after_another(pulses, interval, rng):
             placed.append(each)
-            if each.end > max(SCENE_SAMPLES, 64 * interval):
+            if each.end > max(SCENE_SAMPLES, 200 * interval):
                 break
         if not placed:
             return

@@ -17,6 +17,7 @@ from edgeosr.signals.pulses import shift_frequency
 _WIDEST_PULSE = 512
 _SHORTEST_SILENCE = 12
 _SMOOTHING = 8
+_REPEATS = 16
 
 
 class _Traits(NamedTuple):
@@ -84,5 +85,7 @@ def choose_front_end(scenes: Iterable[Scene]) -> FrontEnd:
     points = min(step, 16)
     weakest_db = min(float(np.min(each.snr_db)) for each in classes)
     # An unfamiliar device may pause for longer than any known one, and should still be one burst.
+    # Repeats of a packet may follow so closely that they are one burst too.
+    max_samples = min(max(max_samples, _REPEATS * longest), MAX_PULSE_SAMPLES) if keyed else max_samples
     detection = Detection(max_samples, 2 * silence_s, round(min(weakest_db - 4, 1.0), 1) if keyed else None)
     return FrontEnd(KeyingView(step / rate, points), detection)

@@ -15,9 +15,11 @@ from edgeosr.signals.waveforms import Rng
 from edgeosr.training.corpus import DISTORTED_SHARE
 from edgeosr.training.distortions import BURST_DISTORTIONS, DISTORTED, PULSE_DISTORTIONS, distort, stretched
 from edgeosr.training.examples import Example, hold_out, load_examples
+from edgeosr.training.hardships import with_hardships
 
 _SURVEYED = 1500
 _MOST_COPIES = 8
+_REPEATED_SHARE = 0.25
 # Clocks of like transmitters differ by about this much.
 _SPEED_SPREAD = 0.015
 # Added noise leaves a burst this SNR, or a pulse this E/N0, and up to 25 dB more.
@@ -53,6 +55,18 @@ def _with_noise(scene: Scene, keyed: bool, rng: Rng) -> Scene:
     return dataclasses.replace(scene, samples=scene.samples + noise, signals=[(0, scene.samples)])
 
 
+def _repeated(parts: tuple[np.ndarray, ...], copies: int, longest_gap: float, rng: Rng) -> tuple[np.ndarray, int]:
+    """A packet sent again and again, after a silence too short to end the burst; and the length of that silence."""
+    before, packet, after = parts
+    quiet, gap = max(before, after, key=len), int(longest_gap * rng.uniform(0.05, 1))
+    silence = np.pad(quiet, (0, gap), "symmetric")[:gap] if len(quiet) >= MARGIN // 2 else np.zeros(gap, np.complex64)
+    return np.concatenate([packet, *[silence, packet] * (copies - 1)]), gap
+
+
+def _at_another_speed(burst: np.ndarray, rng: Rng) -> np.ndarray:
+    return stretched(burst, round(len(burst) * (1 + _SPEED_SPREAD * rng.uniform(-1, 1))))
+
+
 def _draw(classes: Sequence[list[Example]], rng: Rng) -> Example:
     examples = classes[int(rng.integers(len(classes)))]
     return examples[rng.integers(len(examples))]
@@ -69,6 +83,10 @@ def varied_scenes(classes: Sequence[list[Example]], front_end: FrontEnd, rng: Rn
         label = example.label
         if view.tile_s:
             tile = int(view.tile_s * example.rate * min(1, rng.uniform(0.9, 1.4)))
+            if front_end.detection.keyed and rng.random() < _REPEATED_SHARE:
+                twice, gap = _repeated((before, recorded, after), 2, front_end.detection.max_gap_s * example.rate, rng)
+                spare = max(tile - gap, tile // 2)
+                recorded = twice[max(len(recorded) - spare, 0) : len(recorded) + gap + spare]
             before, recorded, after = before[-MARGIN:], _crop(recorded, 2 * tile, rng), after[:MARGIN]
         else:
             tile = len(recorded)
@@ -81,13 +99,26 @@ def varied_scenes(classes: Sequence[list[Example]], front_end: FrontEnd, rng: Rn
             if len(pulse) < min(tile, len(known)):  # Or its length would give it away.
                 pulse = np.resize(pulse, min(tile, len(known)))
         elif keyed:
-            pulse = stretched(known, round(len(known) * (1 + _SPEED_SPREAD * rng.uniform(-1, 1))))
+            pulse = _at_another_speed(known, rng)
         else:
             pulse = known
         other = known
         pulse = shift_frequency(_crop(pulse, tile, rng), carrier) * np.float32(np.sqrt(_power(recorded)))
         scene = _scene((before, pulse, after), label, example.rate)
-        yield _with_noise(scene, keyed, rng) if rng.random() < 0.8 else scene
+        scene = _with_noise(scene, keyed, rng) if rng.random() < 0.8 else scene
+        # Without margins, the front end could not tell a hardship from the pulse.
+        yield with_hardships(scene, rng) if min(len(before), len(after)) >= MARGIN // 2 else scene
+
+
+def _varied_copy(example: Example, parts: tuple[np.ndarray, ...], front_end: FrontEnd, rng: Rng) -> Scene:
+    before, pulse, after = parts
+    if sliced := front_end.view.tile_s is not None:
+        baseband, carrier = _at_baseband(pulse)
+        pulse = shift_frequency(_at_another_speed(baseband, rng), carrier) * np.float32(np.sqrt(_power(pulse)))
+    if front_end.detection.keyed and rng.random() < _REPEATED_SHARE:
+        longest_gap = front_end.detection.max_gap_s * example.rate
+        pulse = _repeated((before, pulse, after), int(rng.integers(2, 5)), longest_gap, rng)[0]
+    return _with_noise(_scene((before, pulse, after), example.label, example.rate), sliced, rng)
 
 
 class RecordedCorpus:
@@ -114,15 +145,12 @@ class RecordedCorpus:
         return varied_scenes(self._held_out, front_end, rng)
 
     def calibration_scenes(self, front_end: FrontEnd, rng: Rng, per_class: int) -> Iterator[tuple[Scene, float]]:
-        """Each held-out pulse as recorded, and noisy copies that share its weight."""
+        """Each held-out pulse as recorded, and varied copies that share its weight."""
         for examples in self._held_out:
             copies = int(np.clip(per_class // len(examples), 1, _MOST_COPIES))
             for index in rng.permutation(len(examples))[:per_class]:
                 example = examples[index]
                 parts = example.read()
-                for copy in range(copies):
-                    scene = _scene(parts, example.label, example.rate)
-                    yield (
-                        _with_noise(scene, front_end.view.tile_s is not None, rng) if copy else scene,
-                        1 / copies,
-                    )
+                yield _scene(parts, example.label, example.rate), 1 / copies
+                for _ in range(copies - 1):
+                    yield _varied_copy(example, parts, front_end, rng), 1 / copies

@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
+from qualifying.bursts import SPLITS, unknown_in
 
-from edgeosr.recordings.opening import find_recordings, open_recording
 from edgeosr.signals.recipe import Recipe, load_recipe
 
 # The unknown classes of the CIR paper's tables II and III.
 _D2_ORDER = ["P1", "P2", "T1", "T3", "Costas", "Frank", "P3", "P4", "T2", "T4"]
 _D3_CLASSES = ["Barker", "LFM", "NLFM", "MSeq", "Rect"]
 _D3_UNKNOWN = [["LFM"], ["NLFM"], ["Barker"], ["MSeq", "Barker"], ["LFM", "NLFM"]]
-_ISM_SPLITS, _ISM_UNKNOWN = 5, 6
 
 
 class Split(NamedTuple):
@@ -54,10 +52,7 @@ def _d3_like() -> Recipe:
 
 
 def _ism_splits(data: Path) -> Iterator[Split]:
-    labels = sorted({label for path in find_recordings([str(data / "test")]) for label in open_recording(path).labels})
-    for number in range(_ISM_SPLITS):
-        unknown = np.random.default_rng(number).choice(labels, _ISM_UNKNOWN, replace=False)
-        yield Split(f"ism{number}", data, excluded=tuple(sorted(unknown.tolist())))
+    return (Split(f"ism{number}", data, excluded=tuple(unknown_in(number, data))) for number in range(SPLITS))
 
 
 def _papers(split: Split, model: str, *variants: str | None) -> list[Experiment]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 import numpy as np
 import torch
+from qualifying.bursts import changed_bursts
 
 from edgeosr.dsp.scene import Scene
 from edgeosr.evaluation.measures import measure
@@ -15,37 +16,14 @@ from edgeosr.export.torch_network import TorchNetwork
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import Cutter
 from edgeosr.recognition.scenes import cut_scene
-from edgeosr.recordings.opening import find_recordings
-from edgeosr.signals.pulses import shift_frequency
-from edgeosr.signals.receiver import white_noise
 from edgeosr.signals.recipe import Recipe, with_snr
 from edgeosr.signals.scenes import random_pulses, scenes
-from edgeosr.training.examples import load_examples
 from edgeosr.training.run import Run
 
 from .grid import Split
 
 FITTING = "fitting"
 _TEST_STREAM = 200
-_CARRIER_HZ, _LOWEST_SNR_DB, _CROP = 20e3, 10, 4000
-
-
-def _changed_bursts(split: Split, crop: bool) -> Iterator[Scene]:
-    """Each with a new carrier and gain, and noise that leaves it 10 to 30 dB."""
-    rng = np.random.default_rng(_TEST_STREAM)
-    for example in itertools.chain(*load_examples(find_recordings([str(split.source / "test")]), [])[0].values()):
-        before, burst, after = example.read()
-        burst = burst[rng.integers(max(len(burst) - _CROP, 0) + 1) :][:_CROP] if crop else burst
-        samples = shift_frequency(
-            np.concatenate([before, burst, after]), rng.uniform(-1, 1) * _CARRIER_HZ / example.rate
-        )
-        samples += white_noise(
-            len(samples), np.mean(np.abs(burst) ** 2) / 10 ** (rng.uniform(_LOWEST_SNR_DB, 30) / 10), rng
-        )
-        bounds = np.array([len(before)]), np.array([len(burst)])
-        yield Scene(
-            samples * np.float32(10 ** rng.uniform(-1.5, -0.5)), example.rate, *bounds, [example.label], np.zeros(1)
-        )
 
 
 def _conditions(run: Run, split: Split, per_class: int) -> Iterator[tuple[str, Iterable[Scene]]]:
@@ -53,7 +31,8 @@ def _conditions(run: Run, split: Split, per_class: int) -> Iterator[tuple[str, I
     rng = np.random.default_rng(_TEST_STREAM)
     yield FITTING, (scene for scene, _ in run.corpus().calibration_scenes(run.plan.front_end, rng, 2 * per_class))
     if not isinstance(split.source, Recipe):
-        yield from (("whole", _changed_bursts(split, crop=False)), ("cropped", _changed_bursts(split, crop=True)))
+        for name in ("whole", "cropped"):
+            yield name, changed_bursts(split.source, name == "cropped", _TEST_STREAM)
     for snr_db in split.snrs_db:
         recipe = with_snr(split.source, snr_db)
         count = per_class * len((*recipe.known, *recipe.unknown))
