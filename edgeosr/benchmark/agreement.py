@@ -9,11 +9,12 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Chunk, CutPulses, Input, annotated_places
 from edgeosr.dsp.scene import Scene
-from edgeosr.dsp.settings import Detection, FrontEnd, KeyingView, PulseView, StftView
+from edgeosr.dsp.settings import Detection, Expected, FrontEnd, KeyingView, PulseView, StftView
 from edgeosr.dsp.views import Tiles
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.backends.interface import FrontEndBackend
@@ -87,12 +88,14 @@ def _chirps(counts: list[int], rng: np.random.Generator, keyed: bool = False) ->
 
 
 def _spoilt(rng: np.random.Generator) -> list[Input]:
-    """Clipped, offset, huge, tiny, invalid and empty pulses; a carrier through them; and no margins."""
+    """Clipped, offset, huge, tiny, invalid, empty and colliding pulses; wrong bounds; a carrier; and no margins."""
     scene = _chirps([400, 90, 1500], rng)
     invalid, empty = scene.samples.copy(), scene.samples.copy()
     invalid[scene.starts + 5], invalid[scene.starts - 9] = np.nan, np.inf
     empty[: scene.starts[1] - 600] = 0
     carrier = 0.1 * phasor(2 * np.pi * 0.48 * np.arange(len(scene.samples)))
+
+    collided = scene.samples + 0.3 * np.roll(scene.samples, 30)
 
     def changed(samples: np.ndarray, name: str = "cf32_le", exact: bool = True) -> CutPulses:
         return _given(dataclasses.replace(scene, samples=samples.astype(np.complex64)), name, exact)
@@ -102,6 +105,11 @@ def _spoilt(rng: np.random.Generator) -> list[Input]:
     return [
         *(changed(scene.samples * 40, "ci16_le"), changed(scene.samples + 0.5 - 0.3j), changed(scene.samples * 1e11)),
         *(changed(scene.samples * 1e-8), changed(invalid), changed(empty), bare, _given(scene, noise=3e-4)),
+        *(
+            changed((scene.samples.view(np.float32).clip(-0.03, 0.03)).view(np.complex64)),
+            changed(collided, exact=False),
+        ),
+        *(_given(dataclasses.replace(scene, counts=scene.counts * share // 10)) for share in (7, 12)),
         *(changed(scene.samples + carrier), changed(scene.samples + carrier, exact=False)),
     ]
 
@@ -119,6 +127,9 @@ def cases(pulses: int, seed: int = 0) -> Iterator[Case]:
     yield Case(
         "every format", _PULSE, [each for name in formats for each in (*_stream(scene, name, rng), _given(scene, name))]
     )
+    vouched = replace(_PULSE, expected=Expected(300e-6, (1e6 / 6, 1e6 / 4)))
+    chunks = [chunk for each in _simulated("lpi11", pulses // 2, rng) for chunk in _stream(each, "ci16_le", rng)]
+    yield Case("expected width and carriers", vouched, chunks)
     lengths = _chirps([2, 5, 17, 33, 64, 160, 161, 736, 992, 993, 2048, 2049, 12_000, 65_536], rng)
     yield Case("every length", FrontEnd(PulseView(128)), [_given(lengths), _given(lengths, exact=False)])
     yield Case("spoilt pulses", _PULSE, _spoilt(rng))
@@ -141,7 +152,7 @@ def _cut(
     powers = [np.ones((1, 64))]
     for chunk in (each for each in case.inputs if isinstance(each, Chunk) and each.format.is_complex):
         backend.restart(chunk.format)
-        powers.append(backend.push(chunk.values[: 1 << 14]))
+        powers.append(backend.push(chunk.values[: 1 << 14], 0.01 - 0.02j).copy())
     return np.concatenate(pulses), tiles, np.concatenate(powers)
 
 

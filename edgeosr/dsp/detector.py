@@ -233,7 +233,7 @@ class Detector:
         `offset` is the DC offset that was taken out of these frames.
         """
         if not len(self._history.floor):
-            self._warming.append(powers)
+            self._warming.append(powers.copy())
             if sum(map(len, self._warming)) < (1 if ending else WARM_UP_FRAMES):
                 return self._cuts(self._boxes[:0])
             powers, self._warming = np.concatenate(self._warming), []

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.dsp.compiled import Row, compiled
+from edgeosr.dsp.compiled import Row, compiled, compiled_in_place
 from edgeosr.dsp.normalise import LOW_PASS, STOP_WIDTH, resample, to_baseband
 from edgeosr.dsp.ring import Samples
-from edgeosr.dsp.settings import Expected, FrontEnd, KeyingView, StftView, View
+from edgeosr.dsp.settings import FrontEnd, KeyingView, StftView, View
 from edgeosr.dsp.stft import images, transform
 
 # From this E/N0 up, as a ratio, a measured carrier can be trusted.
@@ -108,26 +108,35 @@ def _keying_tiles(samples: Samples, pulse: Row, per_step: int, low_pass: np.ndar
         values[i] *= gain
 
 
-def _centres(expected: Expected, cuts: np.ndarray, measurements: np.ndarray) -> np.ndarray:
-    """The middle of the expected carriers, which the network searches; or a strong pulse's own, if it is elsewhere."""
-    low, high = (each / cuts["rate"] for each in expected.carrier_hz)
-    carriers, en0 = measurements["carrier"], measurements["power"] * measurements["count"] / measurements["noise"]
-    return np.where((en0 < _SURE_EN0) | ((low <= carriers) & (carriers <= high)), (low + high) / 2, carriers)
+@compiled_in_place
+def _sketch_all(
+    cuts: np.ndarray,
+    measurements: np.ndarray,
+    tile_s: float,
+    max_tiles: int,
+    low_hz: float,
+    high_hz: float,
+    sketches: np.ndarray,
+) -> None:
+    for row in range(len(cuts)):
+        cut, pulse, sketch = cuts[row], measurements[row], sketches[row]
+        carrier, low, high = pulse["carrier"], low_hz / cut["rate"], high_hz / cut["rate"]
+        # The network searches the expected carriers from their middle. Only a strong pulse can show another.
+        if low <= high and (low <= carrier <= high or pulse["power"] * pulse["count"] < _SURE_EN0 * pulse["noise"]):
+            carrier = (low + high) / 2
+        sketch["start"], sketch["count"], sketch["dc"] = pulse["start"], pulse["count"], pulse["dc"]
+        sketch["carrier"], sketch["first_tile"], sketch["pass_width"] = carrier, 0, 1
+        sketch["tile_samples"] = tile_s * cut["rate"] if tile_s else pulse["count"]
+        sketch["tiles"] = max(1, min(math.ceil(pulse["count"] / sketch["tile_samples"]), max_tiles))
+        if cut["clear_width"] < 1:
+            room = cut["clear_width"] - 2 * abs((carrier - cut["clear_centre"] + 0.5) % 1 - 0.5)
+            sketch["pass_width"] = max(room / STOP_WIDTH, pulse["bandwidth"])
 
 
 def sketch(settings: FrontEnd, cuts: np.ndarray, measurements: np.ndarray) -> np.ndarray:
-    view, sketches = settings.view, np.zeros(len(cuts), SKETCH)
-    for name in ("start", "count", "carrier", "dc"):
-        sketches[name] = measurements[name]
-    sketches["tile_samples"], sketches["tiles"], sketches["pass_width"] = measurements["count"], 1, 1
-    if settings.expected:
-        sketches["carrier"] = _centres(settings.expected, cuts, measurements)
-    if view.tile_s is not None:
-        sketches["tile_samples"] = view.tile_s * cuts["rate"]
-        sketches["tiles"] = np.ceil(sketches["count"] / sketches["tile_samples"]).clip(1, view.max_tiles)
-    if (crowded := cuts["clear_width"] < 1).any():
-        room = cuts["clear_width"] - 2 * np.abs((sketches["carrier"] - cuts["clear_centre"] + 0.5) % 1 - 0.5)
-        sketches["pass_width"][crowded] = np.maximum(room / STOP_WIDTH, measurements["bandwidth"])[crowded]
+    view, sketches = settings.view, np.empty(len(cuts), SKETCH)
+    low_hz, high_hz = settings.expected.carrier_hz if settings.expected else (np.nan, np.nan)
+    _sketch_all(cuts, measurements, float(view.tile_s or 0), view.max_tiles, float(low_hz), float(high_hz), sketches)
     return sketches
 
 

@@ -1,7 +1,8 @@
 """The trunk for single pulses. No part of it depends on the pulse's phase.
 
 Windows as long as the pulse integrate coherently, which finds a fixed code deep in noise. Short filters follow
-frequency and phase jumps in time, which describes the classes with too many members for a window each.
+frequency and phase jumps in time, which describes the classes with too many members for a window each. Two spectra
+show how flat a code is and how straight a sweep.
 """
 
 import math
@@ -118,8 +119,8 @@ class PulseTrunk(nn.Module):
         time = torch.arange(-4 * self.decimation, 4 * self.decimation + 1)
         taps = torch.sinc(time / self.decimation) * torch.hann_window(len(time), periodic=False) / self.decimation
         self.register_buffer("low_pass", torch.eye(2)[:, :, None] * taps, persistent=False)
-        # Narrow pulses leave time to search further, which the weakest need: their carriers are measured worst.
-        windows, offsets, mixed = (144, 24, 64) if wide else (96, 48, 64)
+        # Narrow pulses leave time to search further: over all the carriers that a recipe may vouch for.
+        windows, offsets, mixed = 128, 18 if wide else 48, 64
         self.whole = WholePulseWindows(windows, offsets)
         self.mix = nn.Linear(windows, mixed)
         self.narrow_filters = ShortFilters(NARROW_LENGTH, 24, 16)
@@ -131,7 +132,9 @@ class PulseTrunk(nn.Module):
             nn.Flatten(),
             nn.Linear(width * 3 // 2 * POSITIONS // 8, 2 * width),
         )
-        self.features = windows + mixed + 2 * width
+        self.spectrum = Spectrum(NARROW_LENGTH, 128, 0.5, (16, 7, 2), (24, 5, 2), (32, 5, 2))
+        self.sweep = Spectrum(length - length // 4, length // 2, 0.6, (16, 9, 2), (16, 5, 2))
+        self.features = windows + mixed + 2 * width + self.spectrum.features + self.sweep.features
 
     def narrow(self, tiles: torch.Tensor) -> torch.Tensor:
         """The middle of the band, where all but the widest pulses lie."""
@@ -145,4 +148,5 @@ class PulseTrunk(nn.Module):
         columns = self.narrow_filters(narrow)
         if self.wide_filters:
             columns = torch.cat([columns, self.wide_filters(tiles)], 1)
-        return torch.cat([image.amax(1), self.mix(image).amax(1), self.local(columns)], 1)
+        spectra = self.spectrum(narrow), self.sweep(_lag_product(tiles, tiles.shape[2] // 4))
+        return torch.cat([image.amax(1), self.mix(image).amax(1), self.local(columns), *spectra], 1)

@@ -137,6 +137,9 @@ class Pool:
         self._kept: Batch = {}
 
     def add(self, fresh: Batch) -> None:
+        if not self._kept and fresh["classes"].is_cuda:
+            tile_bytes = sum(values[0].nbytes for values in fresh.values())
+            self._size = min(self._size, torch.cuda.mem_get_info()[0] // 4 // tile_bytes)
         slots = (self._added + torch.arange(len(fresh["classes"]), device=fresh["classes"].device)) % self._size
         for name, values in fresh.items():
             if name not in self._kept:

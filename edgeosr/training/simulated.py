@@ -22,6 +22,8 @@ from edgeosr.training.hardships import with_hardships
 # Some pulses are made stronger than the recipe says, so that a clean pulse is never a strange one.
 _BOOSTED_SHARE = 0.1
 _BOOST_DB = 35
+# More are made as weak as it allows, since those teach the most.
+_WEAKENED_SHARE = 0.3
 
 
 class SimulatedCorpus:
@@ -43,9 +45,16 @@ class SimulatedCorpus:
             boost = rng.uniform(0, _BOOST_DB) if rng.random() < _BOOSTED_SHARE else 0
             yield dataclasses.replace(pulse, snr_db=pulse.snr_db + boost)
 
+    def _weak_snr_db(self, count: int, rng: Rng) -> float:
+        ranges = self.recipe.pulse
+        low, high = ranges.snr_db or np.subtract(ranges.en0_db or 0, 10 * np.log10(count))
+        return float(low + (high - low) * rng.uniform(-0.03, 0.25))
+
     def _known_and_distorted(self, rng: Rng) -> Iterator[Pulse]:
         previous = draw_pulse(self.recipe, self.labels[0], rng)
         for pulse in self._known(rng):
+            if rng.random() < _WEAKENED_SHARE:
+                pulse = dataclasses.replace(pulse, snr_db=self._weak_snr_db(len(pulse.baseband), rng))
             if rng.random() < DISTORTED_SHARE:
                 en0_db = pulse.snr_db + 10 * np.log10(len(pulse.baseband))
                 spoilt = distort(pulse.baseband, previous.baseband, PULSE_DISTORTIONS, rng, en0_db)

@@ -6,7 +6,7 @@ from helpers import chirp, cut, noise, with_pulses
 from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.dsp.inputs import CutPulses, annotated_places
 from edgeosr.dsp.settings import StftView
-from edgeosr.dsp.stft import images
+from edgeosr.dsp.views import finished
 
 
 def points_of(samples):
@@ -17,11 +17,11 @@ def test_the_modulus_is_scipys():
     samples, window = noise(320) * 300, np.sin(np.pi * (np.arange(32) + 0.5) / 32) ** 2
     transform = scipy.signal.ShortTimeFFT(window / np.linalg.norm(window), 4, 1, fft_mode="centered", mfft=80)
     theirs = np.abs(transform.stft(samples, 0, 80, k_offset=2))
-    assert images(StftView(80, 1, 320, 32), points_of(samples))[0, 0] == pytest.approx(theirs, abs=1e-5)
+    assert finished(StftView(80, 1, 320, 32), points_of(samples))[0, 0] == pytest.approx(theirs, abs=1e-5)
 
 
 def test_three_channels_are_the_real_part_the_imaginary_part_and_their_mean():
-    real, imaginary, mean = images(StftView(224, 3, 2240, 20), points_of(np.full(2240, 0.6 + 0.8j)))[0, :, 112, 100]
+    real, imaginary, mean = finished(StftView(224, 3, 2240, 20), points_of(np.full(2240, 0.6 + 0.8j)))[0, :, 112, 100]
     # A Hann window of n taps and unit energy sums to the root of 2n/3.
     assert (real, imaginary, mean) == pytest.approx(np.sqrt(40 / 3) * np.array([0.6, 0.8, 0.7]), rel=1e-4)
 

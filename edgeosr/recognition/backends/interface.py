@@ -40,7 +40,10 @@ class FrontEndBackend(Protocol):
         """Begin a new stream, whose samples count from zero."""
 
     def push(self, values: np.ndarray, offset: complex = 0j) -> np.ndarray:
-        """Add to the stream. Returns the band powers of the frames now complete, with this DC offset taken out."""
+        """Add to the stream. Returns the band powers of the frames now complete, less this DC offset.
+
+        The next call may write over them.
+        """
 
     def keep(self, first: int) -> Any:
         """A handle to the stream's recent past, from this sample on."""

@@ -14,7 +14,7 @@ class CompactLesson(Lesson):
     def __init__(self, model: CompactModel, on_gpu: bool, recorded: bool) -> None:
         super().__init__()
         self.model = model
-        self.pace = Pace(2048, 16, 6e-3, 1 << 18) if on_gpu else Pace(128, 4 if recorded else 2, 4e-3, 1 << 15)
+        self.pace = Pace(1024, 12, 5e-3, 1 << 21) if on_gpu else Pace(128, 4 if recorded else 2, 4e-3, 1 << 15)
 
     def mark(self, batch: Batch) -> Marked:
         with low_precision(batch["tiles"]):

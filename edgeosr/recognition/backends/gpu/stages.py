@@ -3,6 +3,9 @@
 Each stage that works for a different thread of the daemon has a stream of its own.
 """
 
+import ctypes
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +26,7 @@ from edgeosr.recognition.backends.gpu.thread import Job
 # The origin, kind, offset and scale of the kernels' `Samples`.
 Layout = tuple[int, int, float, float]
 _STAGING_BYTES, _PIECE_BYTES = 8 << 20, 1 << 20
+_COPIERS = 4
 _SCRATCH_POINTS, _POINT_BYTES = 4 << 20, 8
 # Each warp of the channeliser works its twiddles out once, so it is given several frames.
 _FRAMES_PER_BLOCK = 32
@@ -57,44 +61,44 @@ class Channelising:
         self._powers = Exchange((frames, BANDS), np.float32, mapped)
 
     def band_powers(self, layout: Layout, start: int, frames: int, offset: complex) -> Job[np.ndarray]:
-        powers = np.empty((frames, BANDS), np.float32)
-        for first in range(0, frames, len(self._powers.rows)):
-            count = min(frames - first, len(self._powers.rows))
-            arguments = (
-                start + first * FRAME,
-                count,
-                offset.real,
-                offset.imag,
-                int(self._kernels.window),
-                self._powers.address,
-            )
-            self._kernels.launch("channelise", -(-count // _FRAMES_PER_BLOCK), self.stream, layout, *arguments)
+        """They are good until the next call, since a copy would cost as much as the rest of it."""
+        earlier, count, room = [], 0, len(self._powers.rows)
+        for first in range(0, frames, room):
+            earlier += [self._powers.take(count)] if first else []
+            count = min(frames - first, room)
+            arguments = (start + first * FRAME, count, offset.real, offset.imag, int(self._kernels.window))
+            blocks = -(-count // _FRAMES_PER_BLOCK)
+            self._kernels.launch("channelise", blocks, self.stream, layout, *arguments, self._powers.address)
             self._powers.fetch(count, self.stream)
             yield self.stream
-            powers[first : first + count] = self._powers.rows[:count]
-        return powers
+        return np.concatenate([*earlier, self._powers.rows[:count]]) if earlier else self._powers.rows[:count]
 
 
 class Uploading(Channelising):
     def __init__(self, kernels: Kernels, frames: int, mapped: bool) -> None:
         super().__init__(kernels, frames, mapped)
         self._staging = driver.pagelocked_empty(_STAGING_BYTES, np.uint8)
+        # The same memory without its owner, so that nothing of CUDA's can be freed in a copier's thread.
+        self._plain = np.frombuffer((ctypes.c_ubyte * _STAGING_BYTES).from_address(self._staging.ctypes.data), np.uint8)
+        # One core copies more slowly than the bus carries.
+        self._copiers = ThreadPoolExecutor(min(_COPIERS, len(os.sched_getaffinity(0))), "staging")
 
     def upload(
         self, data: np.ndarray, position: int, layout: Layout, start: int = 0, frames: int = 0, offset: complex = 0j
     ) -> Job[np.ndarray]:
-        """Write to the ring, each piece crossing while the next is staged; then channelise any frames."""
-        ring, size, staged = int(self._kernels.ring), self._kernels.ring_bytes, 0
+        """Write to the ring, each piece crossing while later ones are staged; then channelise any frames."""
+        ring, size = int(self._kernels.ring), self._kernels.ring_bytes
         while len(data):
-            if staged + _PIECE_BYTES > _STAGING_BYTES:
+            count = min(len(data), _STAGING_BYTES, size - position % size)
+            pieces = [slice(first, min(first + _PIECE_BYTES, count)) for first in range(0, count, _PIECE_BYTES)]
+            copies = (self._copiers.map if len(pieces) > 1 else map)(
+                np.copyto, [self._plain[piece] for piece in pieces], [data[piece] for piece in pieces]
+            )
+            for piece, _ in zip(pieces, copies, strict=True):
+                driver.memcpy_htod_async(ring + position % size + piece.start, self._staging[piece], self.stream)
+            data, position = data[count:], position + count
+            if len(data) or not frames:
                 yield self.stream
-                staged = 0
-            count = min(len(data), _PIECE_BYTES, size - position % size)
-            self._staging[staged : staged + count] = data[:count]
-            driver.memcpy_htod_async(ring + position % size, self._staging[staged : staged + count], self.stream)
-            data, position, staged = data[count:], position + count, staged + count
-        if not frames:
-            yield self.stream
         return (yield from self.band_powers(layout, start, frames, offset))
 
 
@@ -123,9 +127,8 @@ class Measuring:
         self._scratch = _Scratch(_measuring_points(limits.longest))
 
     def measure(self, layout: Layout, cuts: np.ndarray) -> Job[np.ndarray]:
-        longest = int(
-            (cuts["count"] + 2 * np.maximum(cuts["slack"], np.minimum(cuts["count"] // LEEWAY, MARGIN))).max()
-        )
+        count = int(cuts["count"].max())
+        longest = count + 2 * max(int(cuts["slack"].max()), min(count // LEEWAY, MARGIN))
         blocks, *scratch = self._scratch.share(len(cuts), _measuring_points(longest))
         self._cuts.send(cuts, self._stream)
         arguments = (self._cuts.address, len(cuts), self._keyed, *scratch, self._measurements.address)
