@@ -82,15 +82,16 @@ def _is_clipped(values: np.ndarray, step: float, noise: float) -> bool:
     peak = np.int32(highest).view(np.float32)
     # Converters of 12 or 14 bits stop a few steps short of a 16-bit limit. Floats may pass 1 unharmed.
     limit = np.float32(min(1 - 1.5 * step, 0.999) if step < 1 else 0.99999)
-    share = CLIPPED_SHARE
-    if not limit <= peak <= 1.00001:
-        limit, share = np.float32(peak * (1 - 1e-6)), PINNED_SHARE
-        if len(values) < SHORTEST_TRANSFORM or not 1e-9 < noise / peak / peak < 1e-2:
-            return False
-    at_limit = 0
+    full_scale = limit <= peak <= 1.00001
+    limit, shoulder = limit if full_scale else np.float32(peak * (1 - 1e-6)), np.float32(0.7 * peak)
+    at_limit = high = 0
     for i in range(len(values)):
         at_limit += abs(values[i]) >= limit
-    return at_limit > share * len(values)
+        high += abs(values[i]) >= shoulder
+    if full_scale:
+        return at_limit > CLIPPED_SHARE * len(values)
+    pinned = at_limit > max(PINNED_SHARE * len(values), high / 2, SHORTEST_MARGIN)
+    return pinned and 1e-9 < noise / peak / peak < 0.08
 
 
 @compiled
@@ -142,11 +143,11 @@ def _periodogram(spectrum: np.ndarray, count: int, power: np.ndarray) -> None:
 
 @compiled
 def _noise(cut: Row, measurement: Row, power: np.ndarray) -> float:
-    """The noise as given, else the margins' unless they are missing or plainly hold a signal."""
+    """The noise as given, else the margins' unless they are missing, plainly hold a signal, or are less exact."""
     noise = measurement["noise"]
     if math.isnan(cut["noise"]):
         bound = spectral_noise(power, measurement["count"])
-        if not noise < 1.5 * bound:
+        if not noise < 1.5 * bound or (measurement["count"] > 2 * MARGIN and bound < 1.12 * noise < 1.25 * bound):
             noise = bound
     return max(noise, SILENCE)
 

@@ -98,7 +98,8 @@ class _Tiles(IterableDataset):
         rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
         backend = CompanionFrontEnd(self._front_end, self._lesson.wants_clean, self._lesson.teacher_view)
         cutter, share = Cutter(self._front_end, backend), detected_share(self._front_end)
-        parts, held = [], 0
+        # Always the same, since a GPU's library searches afresh for each new shape.
+        parts, held, size = [], 0, max(DELIVERY, self._lesson.pace.batch)
         for scene in self._corpus.training_scenes(self._front_end, rng):
             if not self._lesson.wants_distorted and scene.labels == [DISTORTED]:
                 continue
@@ -107,10 +108,10 @@ class _Tiles(IterableDataset):
             wanted = (classes < len(labels)) | self._lesson.wants_distorted
             parts.append((tiles[wanted], classes[wanted]))
             held += wanted.sum()
-            if held >= max(DELIVERY, self._lesson.pace.batch):
+            while held >= size:
                 tiles, classes = map(np.concatenate, zip(*parts, strict=True))
-                yield backend.parted(tiles) | {"classes": classes}
-                parts, held = [], 0
+                yield backend.parted(tiles[:size]) | {"classes": classes[:size]}
+                parts, held = [(tiles[size:], classes[size:])], held - size
 
 
 def _ignore_interrupts(worker: int) -> None:
@@ -119,14 +120,16 @@ def _ignore_interrupts(worker: int) -> None:
 
 def fresh_tiles(corpus: Corpus, front_end: FrontEnd, lesson: Lesson, seed: list[int], workers: int) -> Iterable[Batch]:
     """Endless deliveries of new tiles and their classes, made in other processes."""
-    return DataLoader(
+    loader = DataLoader(
         _Tiles(corpus, front_end, lesson, seed),
         None,
         num_workers=workers,
         worker_init_fn=_ignore_interrupts,
         multiprocessing_context="fork",
         prefetch_factor=4,
+        collate_fn=dict,  # As arrays, since tensors would pass through shared memory, of which a container has little.
     )
+    return ({name: torch.from_numpy(values) for name, values in delivery.items()} for delivery in loader)
 
 
 class Pool:

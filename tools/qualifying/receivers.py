@@ -22,10 +22,9 @@ def _gain(decibels: float, stream: Stream, rng):
 
 def _retuned(stream: Stream, rng):
     """Every pulse on a new carrier, in the same noise."""
-    samples = stream.samples - stream.clean()
-    for (start, signal), (low, high) in zip(stream.signals, stream.bands, strict=True):
-        samples[start : start + len(signal)] += shift_frequency(signal, rng.uniform(-0.4 - low, 0.4 - high))
-    return replace(stream, samples=samples), "cf32_le"
+    shifts = rng.uniform(-0.4 - stream.bands[:, 0], 0.4 - stream.bands[:, 1])
+    signals = [(start, shift_frequency(signal, by)) for (start, signal), by in zip(stream.signals, shifts, strict=True)]
+    return replace(stream, samples=stream.digitised(signals)), "cf32_le"
 
 
 def _at_rate(up: int, down: int, stream: Stream) -> Stream:

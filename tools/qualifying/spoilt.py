@@ -14,11 +14,8 @@ def _each(change):
     """`change` gives what is heard in place of one pulse."""
 
     def spoil(stream: Stream, rng) -> Stream:
-        samples = stream.samples - stream.clean()
-        for row, (start, signal) in enumerate(stream.signals):
-            heard = change(stream, row, signal, rng)[: len(samples) - start]
-            samples[start : start + len(heard)] += heard
-        return replace(stream, samples=samples)
+        signals = [(start, change(stream, row, signal, rng)) for row, (start, signal) in enumerate(stream.signals)]
+        return replace(stream, samples=stream.digitised(signals))
 
     return spoil
 

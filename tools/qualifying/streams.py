@@ -3,6 +3,8 @@ its edges are raised cosines, and its echoes are stronger on the whole."""
 
 import dataclasses
 import itertools
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -55,6 +57,12 @@ class Stream(Scene):
     insets: np.ndarray = None
     bands: np.ndarray = None
     noise_power: float = 0
+    # Gives the samples that other signals would make, in the same receiver and the same noise.
+    digitised: Callable = None
+
+
+def _digitised(recipe: Recipe, seed: int, count: int, signals: list) -> np.ndarray:
+    return Receiver(recipe, np.random.default_rng(seed)).digitise(count, signals)
 
 
 def streams(recipe: Recipe, labels, count: int, seed: int, gaps=GAPS):
@@ -65,7 +73,7 @@ def streams(recipe: Recipe, labels, count: int, seed: int, gaps=GAPS):
         starts = WARM_UP + np.cumsum(counts + rng.integers(*gaps, len(pulses))) - counts
         signals, insets = zip(*(_arriving(recipe, each, rng) for each in pulses), strict=True)
         placed = list(zip(starts.tolist(), signals, strict=True))
-        samples = Receiver(recipe, rng).digitise(starts[-1] + counts[-1] + gaps[1], placed)
+        digitised = partial(_digitised, recipe, rng.integers(1 << 32), starts[-1] + counts[-1] + gaps[1])
         truth = [each.label for each in pulses], np.array([each.snr_db for each in pulses]), placed
         more = np.array(insets), np.array([each.band for each in pulses]), 10 ** (recipe.noise_dbfs / 10)
-        yield Stream(samples, recipe.sample_rate, starts, counts, *truth, *more)
+        yield Stream(digitised(placed), recipe.sample_rate, starts, counts, *truth, *more, digitised)

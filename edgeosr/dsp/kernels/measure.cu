@@ -46,13 +46,16 @@ __device__ inline float fade(int value, int count, int taper) {
 }
 
 __device__ inline bool is_clipped(const float2* values, int count, float peak, float step, float noise) {
-    float limit = step < 1 ? fminf(1 - 1.5f * step, 0.999f) : 0.99999f, share = CLIPPED_SHARE, at_limit = 0;
-    if (!(limit <= peak && peak <= 1.00001f)) {
-        limit = peak * (1 - 1e-6f), share = PINNED_SHARE;
-        if (2 * count < SHORTEST_TRANSFORM || !(1e-9f < noise / peak / peak && noise / peak / peak < 1e-2f)) return false;
-    }
-    for (int i = threadIdx.x; i < count; i += THREADS) at_limit += (fabsf(values[i].x) >= limit) + (fabsf(values[i].y) >= limit);
-    return block_reduce(at_limit, Add{}) > share * 2 * count;
+    float limit = step < 1 ? fminf(1 - 1.5f * step, 0.999f) : 0.99999f;
+    bool full_scale = limit <= peak && peak <= 1.00001f;
+    if (!full_scale) limit = peak * (1 - 1e-6f);
+    auto reached = [&](float value) { return float2{float(fabsf(value) >= limit), float(fabsf(value) >= 0.7f * peak)}; };
+    float2 found{0, 0};
+    for (int i = threadIdx.x; i < count; i += THREADS) found = found + reached(values[i].x) + reached(values[i].y);
+    found = block_reduce(found, Add{});
+    if (full_scale) return found.x > CLIPPED_SHARE * 2 * count;
+    bool pinned = found.x > fmaxf(fmaxf(PINNED_SHARE * 2 * count, found.y / 2), SHORTEST_MARGIN);
+    return pinned && 1e-9f < noise / peak / peak && noise / peak / peak < 0.08f;
 }
 
 // Returns the flags.
@@ -94,7 +97,7 @@ __device__ inline int take_spectrum(const Samples& samples, long long start, int
 __device__ inline float noise_of(const Cut& cut, float noise, const Buffers& work, int count) {
     if (isnan(cut.noise)) {
         float bound = spectral_noise(reinterpret_cast<float*>(work.spare), work.size, count);
-        if (!(noise < 1.5f * bound)) noise = bound;
+        if (!(noise < 1.5f * bound) || (count > 2 * MARGIN && bound < 1.12f * noise && 1.12f * noise < 1.25f * bound)) noise = bound;
     }
     return fmaxf(noise, SILENCE);
 }
