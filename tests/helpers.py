@@ -52,9 +52,15 @@ def as_chunk(samples, sample=0, **more):
     return Chunk(samples.astype(np.complex64).view(np.float32), COMPLEX_FLOAT, sample, 1.0, **more)
 
 
-def cut(inputs, detection=None, view=None):
+def likeness(tile, other):
+    """Correlation at the best phase."""
+    one, another = (each[0] + 1j * each[1] for each in (tile, other))
+    return abs(np.vdot(one, another)) / np.linalg.norm(one) / np.linalg.norm(another)
+
+
+def cut(inputs, detection=None, view=None, expected=None):
     """The descriptions and the tiles of every pulse. Frequencies are in cycles per sample."""
-    settings = FrontEnd(view or PulseView(128), detection or Detection())
+    settings = FrontEnd(view or PulseView(128), detection or Detection(), expected)
     inputs = [as_chunk(inputs)] if isinstance(inputs, np.ndarray) else inputs
     batches = list(Cutter(settings, CpuFrontEnd(settings)).cut_all(inputs))
     pulses = np.concatenate([np.zeros(0, DESCRIPTION), *(batch.pulses for batch in batches)])

@@ -124,18 +124,6 @@ def _take_pulse(
 
 
 @compiled
-def _absorb_offset(history: History, progress: Row) -> bool:
-    """If the latest frames hold the DC offset at a new gain, make it part of the floor and go back over them."""
-    first, last = progress["tested"] - steady.OFFSET_FRAMES, progress["tested"] - 1
-    if not steady.offset_has_stepped(history, first, last, progress["offset_power"]):
-        return False
-    low, width = variable(-steady.OFFSET_BANDS), variable(2 * steady.OFFSET_BANDS + 1)
-    steady.absorb(history, first + steady.ONSET_FRAMES, last, progress["whitened"], low, width)
-    progress["tested"] = first
-    return outline.erase(history, first, last, low, width)
-
-
-@compiled
 def _test_until_due(
     powers: np.ndarray, history: History, bank: np.ndarray, progress: Row, limits: _Limits
 ) -> tuple[int, bool, bool]:
@@ -159,7 +147,14 @@ def _test_until_due(
             age = int(bank[page_tests.AGE + best])
             if age > limits.longest:
                 return used, False, True
-            if age == steady.OFFSET_FRAMES and _absorb_offset(history, progress):
+            if age == steady.OFFSET_FRAMES and steady.absorb_offset(
+                history,
+                progress["tested"] - age,
+                progress["tested"] - 1,
+                progress["whitened"],
+                progress["offset_power"],
+            ):
+                progress["tested"] -= age
                 page_tests.reset(bank)
 
 

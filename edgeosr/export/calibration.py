@@ -23,6 +23,18 @@ _SCORED = np.dtype(
 )
 
 
+_STEP_DB, _FEWEST = 5, 30
+
+
+class Step(NamedTuple):
+    """Held-out pulses from `en0_db` up to the next step: their number, and shares of them."""
+
+    en0_db: int
+    pulses: int
+    accuracy: float
+    found: float
+
+
 class Calibration(NamedTuple):
     """`accuracy` and `found` are shares of the held-out pulses; `embeddings` is each class's mean."""
 
@@ -31,6 +43,7 @@ class Calibration(NamedTuple):
     embeddings: np.ndarray
     accuracy: dict[str, float]
     found: float
+    steps: list[Step]
 
 
 class _Scorer:
@@ -76,6 +89,17 @@ def calibrate(
     return {precision: _fit(scorer, len(labels)) for precision, scorer in scorers.items()}
 
 
+def _steps(given: np.ndarray, detected: np.ndarray) -> list[Step]:
+    """By the true E/N0, so there are none for recordings."""
+    steps = []
+    for low in np.unique(given["true_db"][np.isfinite(given["true_db"])] // _STEP_DB):
+        own, found = (each[each["true_db"] // _STEP_DB == low] for each in (given, detected))
+        if len(own) >= _FEWEST:
+            accuracy = float(np.mean(own["nearest"] == own["truth"]))
+            steps.append(Step(int(low * _STEP_DB), len(own), accuracy, min(len(found) / len(own), 1)))
+    return steps
+
+
 def _fit(scorer: _Scorer, classes: int) -> Calibration:
     given, detected = (np.concatenate(scorer.parts[bounds]) for bounds in BOUNDS)
     sums = scorer.embedding_sums
@@ -98,4 +122,5 @@ def _fit(scorer: _Scorer, classes: int) -> Calibration:
             for bounds, each in used.items()
         },
         found=found,
+        steps=_steps(given, detected),
     )

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.openset.table import ScoreTable, levelled
+from edgeosr.openset.table import ScoreTable
+from edgeosr.openset.trend import levelled
 
 # A cell is used when at least this many of its pulses would be rejected; with fewer, cells are pooled.
 _TAIL_PULSES = 3

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.openset.trend import fit_trend
+from edgeosr.openset.trend import fit_trend, levelled
 
 _RANKS = 160
-_MOST_BINS = 8
+_MOST_BINS = 3
 _PULSES_PER_CELL = 1000
 
 
@@ -15,7 +15,7 @@ class ScoreTable(NamedTuple):
     """Cells are [class, bin]. The last class and the last bin pool all the others.
 
     `scores[c, b, j]` is the score that `ranks[c, b, j]` of the cell's `counts[c, b]` pulses reached or passed.
-    The first ranks are consecutive, so the tail that sets a threshold is exact. Scores are less the `trend`.
+    The first ranks are consecutive, so the tail that sets a threshold is exact. Scores are levelled by the `trend`.
     """
 
     trend: np.ndarray
@@ -26,12 +26,8 @@ class ScoreTable(NamedTuple):
 
     def fits(self, classes: int) -> bool:
         cells = (classes + 1, self.bin_edges.size + 2)
-        has_trend = self.trend.ndim == 2 and len(self.trend) == 2 and self.trend.size > 0
+        has_trend = self.trend.ndim == 2 and len(self.trend) == 3 and self.trend.size > 0
         return has_trend and self.counts.shape == cells and self.ranks.shape == self.scores.shape == (*cells, _RANKS)
-
-
-def levelled(trend: np.ndarray, scores: np.ndarray, en0_db: np.ndarray) -> np.ndarray:
-    return scores - np.interp(en0_db, *trend).astype(np.float32)
 
 
 def _tail(scores: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:

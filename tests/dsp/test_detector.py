@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
-from helpers import NOISE, as_chunk, chirp, cut, noise, with_pulses
+from helpers import NOISE, as_chunk, chirp, cut, likeness, noise, with_pulses
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import resample_poly
 
 from edgeosr.dsp.cuts import Flag
-from edgeosr.dsp.settings import Detection
+from edgeosr.dsp.settings import Detection, Expected
 
 
 def bounds(pulses):
@@ -47,6 +48,54 @@ def test_a_carrier_and_a_dc_spur_are_no_pulses_and_hide_none(strength_db):
     pulses = cut(with_pulses(samples, (60_000, chirp(500, -0.2, 8))))[0]
     assert_found(pulses, (60_000, 500))
     assert pulses["frequency_hz"][0] == pytest.approx(-0.2, abs=0.005)
+
+
+@pytest.mark.parametrize("carrier", [0, 0.004, -0.02])
+def test_a_dc_spur_hides_no_weak_pulse_at_the_centre(carrier):
+    samples = with_pulses(noise(60_000) + 10 * NOISE, (30_000, tone(3000, carrier, -8)))
+    assert_found(cut(samples)[0], (30_000, 3000), within=200)
+
+
+@pytest.mark.parametrize("step_db", [-10, -3, 2, 6, 20])
+@pytest.mark.parametrize("spur_follows", [False, True])
+def test_a_step_in_the_noise_beside_a_dc_spur_is_no_pulse(step_db, spur_follows):
+    gains = np.where(np.arange(400_000) < 50_000, 1, 10 ** (step_db / 20))
+    samples = with_pulses(noise(400_000), (60_000, chirp(500, 0.2, 8))) * gains + 5 * NOISE * gains**spur_follows
+    assert_found(cut(samples)[0], (60_000, 500))
+
+
+@pytest.mark.parametrize("factor", [2, 10])
+def test_oversampling_changes_neither_the_pulses_nor_their_en0(factor):
+    starts = range(20_000, 60_000, 4000)
+    pulses = [(start, chirp(600, 0.07 * index - 0.33, 6 + 3 * index)) for index, start in enumerate(starts)]
+    found = cut(resample_poly(with_pulses(noise(64_000), *pulses), factor, 1))[0]
+    assert_found(found, *((factor * start, factor * 600) for start in starts), within=8 * factor)
+    np.testing.assert_allclose(found["en0_db"], 6 + 3 * np.arange(10) + 10 * np.log10(600), atol=1.5)
+
+
+def test_an_expected_width_sharpens_weak_edges_but_is_not_forced_on_a_pulse():
+    starts, expected = np.arange(20_000, 320_000, 3000), Expected(300, (0.17, 0.25))
+    samples = with_pulses(noise(330_000), *((start, chirp(300, 0.2, -3)) for start in starts))
+    free, helped = (cut(samples, expected=each)[0] for each in (None, expected))
+    assert np.mean(helped["samples"] == 300) > 0.95
+    assert np.abs(helped["sample"] - starts).mean() < 0.7 * np.abs(free["sample"] - starts).mean()
+    other = with_pulses(noise(40_000), (20_000, chirp(360, -0.3, 10)))
+    pulses, (tile,) = cut(other, expected=expected)
+    assert_found(pulses, (20_000, 360), within=2)
+    assert likeness(tile, cut(other)[1][0]) > 0.99
+
+
+def test_a_pulse_with_the_tail_of_another_in_its_band_is_flagged():
+    samples = with_pulses(noise(40_000), (20_000, chirp(1000, 0.1, 30)), (20_800, chirp(1000, 0.1, 18, sweep=-30)))
+    assert (cut(samples)[0]["flags"] & Flag.OVERLAPPED).all()
+
+
+@pytest.mark.parametrize("count", [130, 400, 2000])
+def test_each_of_two_pulses_at_once_is_viewed_without_the_other(count):
+    parts = [chirp(count, -0.2, 25, sweep=8), chirp(count, 0.15, 21, sweep=-8)]
+    pulses, tiles = cut(with_pulses(noise(40_000), (20_000, sum(parts))))
+    for tile, part in zip(tiles[np.argsort(pulses["frequency_hz"])], parts, strict=True):
+        assert likeness(tile, cut(with_pulses(noise(40_000), (20_000, part)))[1][0]) > 0.95
 
 
 @pytest.mark.parametrize("strong_start", [29_500, 34_300])
@@ -112,10 +161,16 @@ def test_a_gap_joins_no_pulses_and_shifts_none():
     assert pulses["flags"].tolist() == [Flag.TRUNCATED, Flag.TRUNCATED, 0]
 
 
-BUSY = with_pulses(
-    noise(90_000),
-    *((1000 + 4100 * index, chirp(150 + 120 * index, 0.04 * index - 0.4, 5 * (index % 6) - 3)) for index in range(20)),
-    (42_500, chirp(900, 0.35, 12)),
+BUSY = (
+    with_pulses(
+        noise(90_000),
+        *(
+            (1000 + 4100 * index, chirp(150 + 120 * index, 0.04 * index - 0.4, 5 * (index % 6) - 3))
+            for index in range(20)
+        ),
+        (42_500, chirp(900, 0.35, 12)),
+    )
+    + 2 * NOISE
 )
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from helpers import NOISE, as_chunk, chirp, cut, noise, with_pulses
+from helpers import NOISE, as_chunk, chirp, cut, likeness, noise, with_pulses
+from scipy.signal import resample_poly
 
 from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.formats import COMPLEX_FLOAT, sample_format
@@ -11,12 +12,6 @@ from edgeosr.dsp.settings import Detection, KeyingView, PulseView
 def given(samples, start, count, **options):
     places = annotated_places(np.array([start]), np.array([count]), 0, len(samples), 1.0)
     return cut([CutPulses(as_chunk(samples).values, COMPLEX_FLOAT, places)], **options)
-
-
-def likeness(tile, other):
-    """Correlation at the best phase."""
-    one, another = (each[0] + 1j * each[1] for each in (tile, other))
-    return abs(np.vdot(one, another)) / np.linalg.norm(one) / np.linalg.norm(another)
 
 
 @pytest.mark.parametrize("carrier", [-0.49, -0.2, 0, 0.33, 0.48])
@@ -88,3 +83,30 @@ def test_keying_tiles_hold_the_envelope_in_fixed_steps_and_cover_the_burst():
     assert len(tiles) == 3
     np.testing.assert_allclose(tiles[0, 0], keying[:4096:8], atol=0.05)
     np.testing.assert_allclose(tiles[2, 0], keying[-4096::8], atol=0.05)
+
+
+@pytest.mark.parametrize(("limit", "flags"), [(1.2, 0), (0.7, Flag.CLIPPED)])
+def test_a_12_bit_converters_limit_is_flagged_too(limit, flags):
+    stored, amplitude = sample_format("ci16_le"), 10 * NOISE
+    values = stored.from_float(with_pulses(noise(40_000), (20_000, chirp(700, 0.1, 20))))
+    highest = round(limit * amplitude * 2**15)
+    assert cut([Chunk(values.clip(-highest, highest), stored, 0, 1.0)])[0]["flags"].tolist() == [flags]
+
+
+@pytest.mark.parametrize(("early", "late"), [(0, 60), (40, 0), (300, 300), (-20, -30)])
+def test_loose_bounds_are_reported_as_given_but_viewed_as_the_pulse(early, late):
+    samples = with_pulses(noise(3000), (1000, chirp(1000, 0.2, 15)))
+    (pulse,), (tile,) = given(samples, 1000 - early, 1000 + early + late)
+    assert (pulse["sample"], pulse["samples"], pulse["flags"]) == (1000 - early, 1000 + early + late, 0)
+    assert pulse["snr_db"] == pytest.approx(15, abs=0.5)
+    assert likeness(tile, given(samples, 1000, 1000)[1][0]) > 0.99
+
+
+def test_bounds_that_end_in_mid_pulse_are_flagged():
+    assert given(with_pulses(noise(3000), (1000, chirp(1000, 0.2, 15))), 1000, 600)[0]["flags"] == Flag.TRUNCATED
+
+
+@pytest.mark.parametrize("factor", [2, 10])
+def test_with_given_bounds_the_noise_is_that_under_the_pulse(factor):
+    samples = resample_poly(with_pulses(noise(3000), (1000, chirp(1000, 0.2, 10))), factor, 1)
+    assert given(samples, 1000 * factor, 1000 * factor)[0]["en0_db"] == pytest.approx(40, abs=1.5)

@@ -42,6 +42,22 @@ def test_the_rate_holds_for_each_class_at_each_en0(rate):
             assert 1 - known[chosen].mean() == pytest.approx(rate * (1 + label), rel=0.2)
 
 
+@pytest.mark.parametrize("rate", [0.01, 0.05])
+def test_the_rate_holds_at_each_true_snr_though_the_weakest_are_measured_badly(rate):
+    def draw(count, seed):
+        rng = np.random.default_rng(seed)
+        true_db = rng.choice(np.arange(14.0, 36, 2), count)
+        scores = rng.standard_normal(count) + 6 * np.exp((14 - true_db) / 4)
+        return scores, np.zeros(count, int), true_db + rng.standard_normal(count) * 10 ** ((14 - true_db) / 20), true_db
+
+    *fitted, true_db = draw(100_000, 0)
+    table = fit_table(*fitted, np.ones(100_000), 1, true_db)
+    scores, nearest, en0_db, true_db = draw(110_000, 1)
+    known = Decider(table, [rate]).decide(nearest, scores, en0_db)[1]
+    rates = [1 - known[true_db == each].mean() for each in np.unique(true_db)]
+    assert rate / 1.5 < min(rates) <= max(rates) < rate * 1.5, rates
+
+
 def test_a_small_data_set_uses_the_rate_it_supports_and_still_rejects():
     table = one_class(range(9))
     assert decide(table, 0.01, [3, 8, 8.5])[1].tolist() == [True, True, False]

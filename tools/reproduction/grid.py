@@ -38,6 +38,20 @@ class Experiment(NamedTuple):
         return f"{self.split.name}-{self.model}"
 
 
+def _without_nones(value: object) -> object:
+    return (
+        {key: _without_nones(each) for key, each in value.items() if each is not None}
+        if isinstance(value, dict)
+        else value
+    )
+
+
+def saved_recipe(split: Split, folder: Path) -> Path:
+    path = folder / f"{split.name}.toml"
+    path.write_bytes(msgspec.toml.encode(_without_nones(msgspec.to_builtins(split.source))))
+    return path
+
+
 def _with_unknown(recipe: Recipe, unknown: list[str]) -> Recipe:
     known = tuple(label for label in recipe.known if label not in unknown)
     return msgspec.structs.replace(recipe, known=known, unknown=tuple(unknown))
@@ -49,6 +63,10 @@ def _d3_like() -> Recipe:
     pulse = replace(radar.pulse, samples=(1000, 3000), en0_db=None, snr_db=(33, 33))
     waveforms = replace(radar.waveforms, barker_lengths=(7,), mseq_lengths=(15,))
     return replace(radar, known=tuple(_D3_CLASSES), pulse=pulse, waveforms=waveforms)
+
+
+def d3_splits() -> list[Split]:
+    return [Split(f"d3-{number}", _with_unknown(_d3_like(), each), (33,)) for number, each in enumerate(_D3_UNKNOWN, 1)]
 
 
 def _ism_splits(data: Path) -> Iterator[Split]:
@@ -82,7 +100,6 @@ def experiments(ism: Path | None) -> list[Experiment]:
         Split(f"d2-{count}", _with_unknown(load_recipe("lpi11"), _D2_ORDER[:count]), (-8, -4, 0, 4))
         for count in range(1, 11)
     ]
-    d3 = [Split(f"d3-{number}", _with_unknown(_d3_like(), each), (33,)) for number, each in enumerate(_D3_UNKNOWN, 1)]
     groups = [
         _papers(d1, "cir", None, "n-denoise", "classifier"),
         *(_papers(each, "ossg", None, "arpl", "classifier") for each in first),
@@ -90,6 +107,6 @@ def experiments(ism: Path | None) -> list[Experiment]:
         _papers(d1, "cir", "n-ccv", "n-mi"),
         *(_papers(each, "ossg", "n-centre", "n-wasserstein", "sarpl") for each in first),
         *(_papers(each, "ossg", None, "arpl") for each in others),
-        *(_papers(each, "cir", None, "classifier") for each in (*d3, *d2)),
+        *(_papers(each, "cir", None, "classifier") for each in (*d3_splits(), *d2)),
     ]
     return [each for group in groups for each in group]
