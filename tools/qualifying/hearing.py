@@ -48,8 +48,10 @@ def run(bundle: str, mode: Mode, *options: object, stdin: object = None) -> np.n
     assert not done.returncode, done.stderr.decode()
     labels = open_bundle(bundle).manifest.labels
     rows = [
-        (each.sample, each.samples, labels.index(each.nearest), each.score, each.p_value, each.verdict == "known")
-        + (each.frequency_hz, each.snr_db, bool(each.flags))
+        (
+            *(each.sample, each.samples, labels.index(each.nearest), each.score, each.p_value),
+            *(each.verdict == "known", each.frequency_hz, each.snr_db, bool(each.flags)),
+        )
         for each in msgspec.json.Decoder(Record).decode_lines(done.stdout)
         if hasattr(each, "verdict")
     ]
