@@ -35,3 +35,14 @@ def convolution(channels: int, width: int, kernel: int, stride: int, groups: int
 
 def unit_length(features: torch.Tensor) -> torch.Tensor:
     return features / (features.square().sum(1, keepdim=True) + 1e-12).sqrt()
+
+
+def modulus(parts: torch.Tensor, dim: int) -> torch.Tensor:
+    real, imag = parts.chunk(2, dim)
+    return (real * real + imag * imag + 1e-6).sqrt()
+
+
+def as_real_matrix(weights: torch.Tensor) -> torch.Tensor:
+    """[2 k, 2, n] real weights that correlate I and Q rows with each of the complex [k, 2, n] `weights`."""
+    real, imag = weights.unbind(1)
+    return torch.cat([weights, torch.stack([-imag, real], 1)])

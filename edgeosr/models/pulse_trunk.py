@@ -11,59 +11,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from edgeosr.models.layers import Convolutions
+from edgeosr.models.layers import Convolutions, as_real_matrix, modulus
+from edgeosr.models.windows import NARROW_LENGTH, WholePulseWindows
 
-NARROW_LENGTH = 128
 POSITIONS = 64
-# Windows are stored small, so that a step of the optimiser moves them as much as it moves other weights.
-WINDOW_SCALE = 4.0
-# The spacing of the carrier offsets searched, in cycles per pulse.
-OFFSET_STEP = 0.55
-
-
-def _modulus(parts: torch.Tensor, dim: int) -> torch.Tensor:
-    real, imag = parts.chunk(2, dim)
-    return (real * real + imag * imag + 1e-6).sqrt()
-
-
-def _as_real_matrix(weights: torch.Tensor) -> torch.Tensor:
-    """[2 k, 2, n] real weights that correlate I and Q rows with each of the complex [k, 2, n] `weights`."""
-    real, imag = weights.unbind(1)
-    return torch.cat([weights, torch.stack([-imag, real], 1)])
-
-
-class WholePulseWindows(nn.Module):
-    """A time-frequency image with learnt windows: the modulus of each one's correlation at each offset."""
-
-    cos: torch.Tensor
-    sin: torch.Tensor
-
-    def __init__(self, count: int, offsets: int) -> None:
-        super().__init__()
-        self.windows = nn.Parameter(torch.randn(count, 2, NARROW_LENGTH) * math.sqrt(0.5))
-        cycles = (torch.arange(offsets) - (offsets - 1) / 2) * OFFSET_STEP
-        angles = 2 * math.pi * cycles[:, None] * torch.arange(NARROW_LENGTH) / NARROW_LENGTH
-        self.register_buffer("cos", torch.cat([angles.cos(), angles.cos()], 1), persistent=False)
-        self.register_buffer("sin", torch.cat([angles.sin(), -angles.sin()], 1), persistent=False)
-
-    def correlate(self, narrow: torch.Tensor, windows: torch.Tensor) -> torch.Tensor:
-        """[n, offsets, windows]: 1 where a pulse of unit power equals a window."""
-        swapped = torch.cat([narrow[:, 1], narrow[:, 0]], 1)
-        shifted = narrow.flatten(1)[:, None] * self.cos + swapped[:, None] * self.sin
-        return _modulus(shifted @ (_as_real_matrix(windows).flatten(1).T / NARROW_LENGTH), 2)
-
-    def forward(self, narrow: torch.Tensor) -> torch.Tensor:
-        return self.correlate(narrow, self.windows * WINDOW_SCALE)
-
-    @torch.no_grad()
-    def start_from(self, examples: torch.Tensor) -> None:
-        """Set the windows to the clean examples that, between them, best match all the others."""
-        likeness = torch.cat([self.correlate(part, examples).amax(1) for part in examples.split(64)]) ** 4
-        covered = torch.zeros_like(likeness[:, :1])
-        for window in self.windows:
-            best = int(torch.maximum(likeness, covered).sum(0).argmax())
-            covered = torch.maximum(covered, likeness[:, best : best + 1])
-            window.copy_((examples[best] + 0.1 * window) / WINDOW_SCALE)
 
 
 class ShortFilters(nn.Module):
@@ -81,7 +32,7 @@ class ShortFilters(nn.Module):
         self.filters = nn.Parameter(0.4 * taper[:, None] * torch.stack([angles.cos(), angles.sin()], 1))
 
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:
-        return _modulus(functional.conv1d(tiles, _as_real_matrix(self.filters), None, self.stride, self.padding), 1)
+        return modulus(functional.conv1d(tiles, as_real_matrix(self.filters), None, self.stride, self.padding), 1)
 
 
 class Spectrum(nn.Module):
@@ -92,13 +43,13 @@ class Spectrum(nn.Module):
     def __init__(self, length: int, bins: int, step: float, *layers: tuple[int, int, int]) -> None:
         super().__init__()
         angles = 2 * math.pi * step * (torch.arange(bins)[:, None] - (bins - 1) / 2) * torch.arange(length) / length
-        waves = _as_real_matrix(torch.stack([angles.cos(), angles.sin()], 1)).flatten(1).T
+        waves = as_real_matrix(torch.stack([angles.cos(), angles.sin()], 1)).flatten(1).T
         self.register_buffer("waves", waves / math.sqrt(length), persistent=False)
         self.shape = Convolutions(1, *layers)
         self.features = 2 * layers[-1][0]
 
     def forward(self, signals: torch.Tensor) -> torch.Tensor:
-        found = self.shape(_modulus(signals.flatten(1) @ self.waves, 1)[:, None])
+        found = self.shape(modulus(signals.flatten(1) @ self.waves, 1)[:, None])
         return torch.cat([found.amax(2), found.mean(2)], 1)
 
 
@@ -120,8 +71,8 @@ class PulseTrunk(nn.Module):
         taps = torch.sinc(time / self.decimation) * torch.hann_window(len(time), periodic=False) / self.decimation
         self.register_buffer("low_pass", torch.eye(2)[:, :, None] * taps, persistent=False)
         # Narrow pulses leave time to search further: over all the carriers that a recipe may vouch for.
-        windows, offsets, mixed = 128, 18 if wide else 48, 64
-        self.whole = WholePulseWindows(windows, offsets)
+        windows, reach, mixed = (128, 5.0, 64) if wide else (128, 12.8, 32)
+        self.whole = WholePulseWindows(windows, reach)
         self.mix = nn.Linear(windows, mixed)
         self.narrow_filters = ShortFilters(NARROW_LENGTH, 24, 16)
         self.wide_filters = ShortFilters(length, 32, 10 * self.decimation) if wide else None
@@ -143,6 +94,7 @@ class PulseTrunk(nn.Module):
         return functional.conv1d(tiles, self.low_pass, None, self.decimation, 4 * self.decimation)
 
     def forward(self, tiles: torch.Tensor) -> torch.Tensor:
+        """The first features are each window's best match."""
         narrow = self.narrow(tiles)
         image = self.whole(narrow)
         columns = self.narrow_filters(narrow)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from edgeosr.models.pulse_trunk import PulseTrunk
+from edgeosr.models.compact import CompactModel
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import Cutter
 from edgeosr.training.corpus import Corpus
@@ -25,11 +25,11 @@ SURVEY_STREAM, TRAINING_STREAM, CALIBRATION_STREAM, QUANTISING_STREAM = 1, 2, 3,
 
 
 def _start_windows(model: torch.nn.Module, run: Run, corpus: Corpus) -> None:
-    if isinstance(trunk := getattr(model, "trunk", None), PulseTrunk):
+    if isinstance(model, CompactModel) and model.odds:
         cutter = Cutter(run.plan.front_end, CpuFrontEnd(run.plan.front_end))
         scenes = corpus.survey(np.random.default_rng([run.plan.seed, SURVEY_STREAM]))
-        tiles = np.concatenate([labelled_tiles(cutter, scene, corpus.labels, detect=False)[0] for scene in scenes])
-        trunk.whole.start_from(trunk.narrow(torch.from_numpy(tiles)))
+        parts = zip(*(labelled_tiles(cutter, scene, corpus.labels, detect=False) for scene in scenes), strict=True)
+        model.start_from(*(torch.from_numpy(np.concatenate(each)) for each in parts))
 
 
 def _rate_share(done: float) -> float:
