@@ -91,7 +91,7 @@ def mask_leakage(floor: np.ndarray, powers: np.ndarray, ratios: np.ndarray) -> b
         mask = min(max(np.float32(_LEAKAGE) * risen, ratios[k]), their_floor / np.float32(4))
         ratios[k] = min(np.float32(1) + (powers[k] - floor[k]) / max(floor[k], mask), np.float32(1e30))
         masked += np.float32(floor[k] < mask)
-    return masked > BANDS / 8
+    return bool(masked > BANDS / 8)
 
 
 @compiled_in_place
@@ -161,7 +161,7 @@ def whiten(floor: np.ndarray, powers: np.ndarray, idle: bool, ratios: np.ndarray
     masked = mask_leakage(floor, powers, ratios)
     if idle and level < _USUAL_LEVELS[1]:
         floor[_MASKED_SHARE] += (masked - floor[_MASKED_SHARE]) / min(floor[FRAMES], _LEVEL_FRAMES)
-    if floor[_MASKED_SHARE] > 0.1 and _noisy_bands(floor, total) < BANDS / 4:
+    if floor[_MASKED_SHARE] > 0.1 and _noisy_bands(floor, float(total)) < BANDS / 4:
         level = 1.0  # The noise fills so few bands that a pulse cannot be told from a change of gain.
     elif masked and level >= _USUAL_LEVELS[1] and _share_risen(floor, level) < 0.6 * total:
         level = 1.0  # The quiet bands have risen by leakage, and most of the noise is as it was.

@@ -91,7 +91,7 @@ def _is_clipped(values: np.ndarray, step: float, noise: float) -> bool:
     if full_scale:
         return at_limit > CLIPPED_SHARE * len(values)
     pinned = at_limit > max(PINNED_SHARE * len(values), high / 2, SHORTEST_MARGIN)
-    return pinned and 1e-9 < noise / peak / peak < 0.08
+    return bool(pinned and 1e-9 < noise / peak / peak < 0.08)
 
 
 @compiled

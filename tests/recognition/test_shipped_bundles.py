@@ -1,6 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 from helpers import as_chunk, chirp, noise, with_pulses
+from msgspec.structs import replace
+from scipy.signal import resample_poly
 
 from edgeosr.bundle.file import open_bundle
 from edgeosr.dsp.cuts import Flag
@@ -11,6 +15,8 @@ from edgeosr.evaluation.measures import evaluate
 from edgeosr.evaluation.outcomes import combine
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.recogniser import Recogniser
+from edgeosr.signals.recipe import load_recipe
+from edgeosr.signals.scenes import random_pulses, scenes
 
 
 def measured(name, detect, snr_db=None, rate=0.01, pulses=3000):
@@ -19,17 +25,24 @@ def measured(name, detect, snr_db=None, rate=0.01, pulses=3000):
     return evaluate(outcomes, name, len(recogniser.bundle.manifest.labels)).overall
 
 
-def test_lpi11_d1_meets_its_targets():
-    assert measured("lpi11-d1", False, -6).accuracy.value >= 0.90
-    at_0_db = measured("lpi11-d1", False, 0)
-    assert at_0_db.accuracy.value >= 0.99
-    assert at_0_db.rejection_at_5.value >= 0.90
+@pytest.mark.parametrize(("snr_db", "accuracy", "rejection"), [(-10, 0.89, 0.55), (-6, 0.97, 0.85), (0, 0.998, 0.985)])
+def test_lpi11_d1_is_near_the_limit(snr_db, accuracy, rejection):
+    overall = measured("lpi11-d1", False, snr_db)
+    assert overall.accuracy.interval[1] >= accuracy
+    assert overall.rejection_at_5.interval[1] >= rejection
+
+
+def test_lpi11_d1_finds_and_names_weak_pulses():
+    assert measured("lpi11-d1", True, -6, pulses=1500).found_once.value >= 0.78
+    at_4_db = measured("lpi11-d1", True, -4, pulses=1500)
+    assert at_4_db.found_once.value >= 0.99
+    assert at_4_db.accuracy.value >= 0.92
 
 
 @pytest.mark.parametrize("detect", [False, True])
 def test_radar_names_its_classes_and_rejects_at_the_rate_asked(detect):
     overall = measured("radar", detect, rate=0.05)
-    assert overall.found_once.value > 0.93
+    assert overall.found_once.value > 0.97
     assert overall.accuracy.value > 0.97
     assert 0.035 < overall.false_reject.value < 0.065
 
@@ -44,6 +57,19 @@ def test_radar_tells_textbook_pulses_from_one_it_never_met():
     (verdicts,) = recogniser.recognise([as_chunk(samples)])
     assert [recogniser.bundle.manifest.labels[each] for each in verdicts.nearest[:3]] == ["LFM", "Rect", "Barker"]
     assert verdicts.known.tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("up", "down"), [(4, 5), (2, 1), (10, 1)])
+def test_radars_verdicts_survive_resampling(up, down):
+    recipe, rng = load_recipe("radar"), np.random.default_rng(0)
+    recipe = replace(recipe, pulse=replace(recipe.pulse, en0_db=(40, 40)))
+    (scene,) = scenes(recipe, itertools.islice(random_pulses(recipe, rng), 120), rng, spaced=True)
+
+    def verdicts(samples):
+        batches = Recogniser(open_bundle("radar")).recognise([as_chunk(samples)])
+        return np.concatenate([np.where(each.known, each.nearest, -1) for each in batches])
+
+    assert np.mean(verdicts(resample_poly(scene.samples, up, down)) == verdicts(scene.samples)) >= 0.96
 
 
 def test_bounds_round_nothing_are_never_a_clean_known_pulse():

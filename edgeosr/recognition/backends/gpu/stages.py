@@ -79,7 +79,7 @@ class Uploading(Channelising):
         super().__init__(kernels, frames, mapped)
         self._staging = driver.pagelocked_empty(_STAGING_BYTES, np.uint8)
         # The same memory without its owner, so that nothing of CUDA's can be freed in a copier's thread.
-        self._plain = np.frombuffer((ctypes.c_ubyte * _STAGING_BYTES).from_address(self._staging.ctypes.data), np.uint8)
+        self._plain = np.asarray((ctypes.c_ubyte * _STAGING_BYTES).from_address(self._staging.ctypes.data))
         # One core copies more slowly than the bus carries.
         self._copiers = ThreadPoolExecutor(min(_COPIERS, len(os.sched_getaffinity(0))), "staging")
 
