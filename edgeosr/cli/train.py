@@ -89,6 +89,9 @@ def train(
     ] = None,
     exclude: Annotated[list[str] | None, Option(help="Leave this class out. May be repeated.")] = None,
     out: Annotated[Path | None, Option(help="The run's folder. Default: under ./runs.")] = None,
+    origin: Annotated[
+        Path | None, Option("--from", help="Tune this run's weights; it must know the same classes.")
+    ] = None,
     seed: Seed = 0,
 ) -> None:
     """Train a recogniser. After Ctrl-C, the same command goes on from where it stopped."""
@@ -96,7 +99,7 @@ def train(
     check_minutes(minutes)
     from edgeosr.cli.display import console, table
     from edgeosr.models.design import Design
-    from edgeosr.training.run import name_data
+    from edgeosr.training.run import Run, name_data
     from edgeosr.training.starting import Wanted
     from edgeosr.training.team import Team
 
@@ -107,5 +110,7 @@ def train(
     if team.leads and (counts := corpus.counts()):
         rows = ((label, *sizes) for label, sizes in counts.items())
         console.print(table("Pulses", ("Class", "For training", "Held out"), rows))
-    train_to_the_end(Wanted(named, corpus, design, seed), out, minutes, started)
+    train_to_the_end(
+        Wanted(named, corpus, design, seed, origin=Run(origin).as_teacher() if origin else None), out, minutes, started
+    )
     console.print("Next: edgeosr export --target jetson-orin")

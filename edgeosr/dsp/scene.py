@@ -18,6 +18,8 @@ class Scene:
     snr_db: np.ndarray
     # What lay under the noise that was added, as (start, samples). With none, the samples are as clean as any known.
     signals: Sequence[tuple[int, np.ndarray]] = ()
+    # Each pulse's carrier, in cycles per sample, if pulses that are not listed sound with them.
+    carriers: np.ndarray | None = None
 
     def clean(self) -> np.ndarray:
         if not self.signals:

@@ -59,7 +59,9 @@ def build_bundle(
         target=target,
         ranges=calibrations["fp32"].ranges,
         data_digest=plan.digest,
-        commands=list(dict.fromkeys([*([plan.teacher.command] if plan.teacher else []), plan.command, command])),
+        commands=list(
+            dict.fromkeys([*(each.command for each in (plan.teacher, plan.origin) if each), plan.command, command])
+        ),
     )
     weights = sum(parameter.numel() for parameter in model.parameters())
     bundle = Bundle(

@@ -1,5 +1,6 @@
 """Tiles for the training loop, cut by the daemon's own front end."""
 
+import dataclasses
 import signal
 from collections.abc import Iterable, Iterator
 
@@ -23,6 +24,7 @@ from edgeosr.training.lessons.lesson import Batch, Lesson
 
 DELIVERY = 256
 _DETECTED_SHARE = 0.4
+_SAME_CARRIER = 0.08
 
 
 def detected_share(front_end: FrontEnd) -> float:
@@ -35,16 +37,20 @@ def labelled_tiles(cutter: Cutter, scene: Scene, labels: list[str], detect: bool
     numbers = {label: number for number, label in enumerate([*labels, DISTORTED])}
     targets = np.array([numbers[label] for label in scene.labels])
     tiles, classes = [], []
-    for batch in cut_scene(cutter, scene, detect):
+    for batch in cut_scene(cutter, scene, detect or scene.carriers is not None):
         truth = np.repeat(truth_of(scene, batch.pulses), batch.tiles.counts)
-        # A known pulse with another signal in it is no longer a fair example.
+        # A known pulse with another signal in it is no fair example, unless the detector has parted the two.
         spoilt = np.repeat(batch.pulses["flags"] & Flag.OVERLAPPED > 0, batch.tiles.counts)
         usable = (truth >= 0) & np.isfinite(batch.tiles.values).all(axis=(1, 2))
-        usable &= ~(spoilt & (targets[truth] < len(labels)) & bool(scene.signals))
+        if scene.carriers is None:
+            usable &= ~(spoilt & (targets[truth] < len(labels)) & bool(scene.signals))
+        else:
+            carriers = np.repeat(batch.pulses["frequency_hz"] / scene.rate, batch.tiles.counts)
+            usable &= spoilt & (np.abs((carriers - scene.carriers[truth] + 0.5) % 1 - 0.5) < _SAME_CARRIER)
         tiles.append(batch.tiles.values[usable])
         classes.append(targets[truth[usable]])
     if not tiles:  # The detector found nothing, so the pulses are too weak for it.
-        return labelled_tiles(cutter, scene, labels, detect=False)
+        return labelled_tiles(cutter, dataclasses.replace(scene, carriers=None), labels, detect=False)
     return np.concatenate(tiles), np.concatenate(classes)
 
 

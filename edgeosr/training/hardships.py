@@ -39,10 +39,23 @@ def _oversampled(scene: Scene, rng: Rng) -> Scene:
 
 
 def _beside_a_carrier(scene: Scene, rng: Rng) -> Scene:
-    """The front end filters it out, as it does a second pulse, and takes some of each pulse's skirts with it."""
+    """The front end filters it out, and takes some of each pulse's skirts with it."""
     size = np.abs(scene.samples[:256]).mean() * 10 ** rng.uniform(0.3, 1.5)
     carrier = phasor(2 * np.pi * rng.random() * np.arange(len(scene.samples)))
     return replace(scene, samples=scene.samples + np.float32(size) * carrier)
+
+
+def _beside_other_pulses(scene: Scene, rng: Rng) -> Scene:
+    """A sweep over part of each pulse, well away from its carrier."""
+    samples, clean, carriers = scene.samples.copy(), scene.clean(), np.empty(len(scene.starts))
+    for row, (start, count) in enumerate(zip(scene.starts, scene.counts, strict=True)):
+        pulse, times = clean[start : start + count], np.arange(count)
+        carriers[row] = np.angle(np.vdot(pulse[:-1], pulse[1:])) / (2 * np.pi)
+        frequency = carriers[row] + rng.uniform(0.22, 0.78) + rng.uniform(-0.04, 0.04) * (times / count - 1)
+        second = phasor(2 * np.pi * frequency * times) * np.float32(np.abs(pulse).mean() * 10 ** rng.uniform(-0.4, 0.4))
+        under = samples[max(0, start + int(rng.uniform(-0.6, 0.6) * min(count, 400))) :][:count]
+        under += second[: len(under)]
+    return replace(scene, samples=samples, carriers=carriers)
 
 
 def _loosely_cut(scene: Scene, rng: Rng) -> Scene:
@@ -54,9 +67,13 @@ def _loosely_cut(scene: Scene, rng: Rng) -> Scene:
 
 # Each with the share of the scenes that it befalls.
 _HARDSHIPS = ((_filtered, 0.12), (_oversampled, 0.05), (_beside_a_carrier, 0.12), (_loosely_cut, 0.1))
+_CROWDED_SHARE = 0.12
 
 
 def with_hardships(scene: Scene, rng: Rng) -> Scene:
+    # Only the detector can part two pulses, and it needs a long scene to learn its floor from.
+    if len(scene.starts) > 1 and rng.random() < _CROWDED_SHARE:
+        return _beside_other_pulses(scene, rng)
     for hardship, share in _HARDSHIPS:
         if rng.random() < share:
             scene = hardship(scene, rng)

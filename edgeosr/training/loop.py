@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,6 +20,8 @@ from edgeosr.training.run import Progress, Run
 from edgeosr.training.team import Team
 
 _WARM_UP = 0.03
+# Weights that are already trained are moved gently.
+_TUNING_RATE = 0.08
 _SAVE_EVERY_S = 30
 # Separates the random numbers of training from those of the survey, of calibration and of quantising.
 SURVEY_STREAM, TRAINING_STREAM, CALIBRATION_STREAM, QUANTISING_STREAM = 1, 2, 3, 4
@@ -41,7 +44,7 @@ def _batches(run: Run, corpus: Corpus, lesson: Lesson, team: Team, steps: int) -
     # The papers' models take tiles so slowly that their makers are mostly idle.
     torch.set_num_threads(max(1, team.cores - workers) if run.plan.design.model == "compact" else team.cores)
     pace, owed = lesson.pace, 0.0
-    pool, seed = Pool(pace.pool), [run.plan.seed, TRAINING_STREAM, steps, team.rank]
+    pool, seed = Pool(pace.pool), [run.plan.seed, TRAINING_STREAM, steps, team.rank, bool(run.plan.origin)]
     for delivery in fresh_tiles(corpus, run.plan.front_end, lesson, seed, workers):
         for first in range(0, len(delivery["classes"]), 2 * pace.batch):
             fresh = {name: values[first : first + 2 * pace.batch].to(team.device) for name, values in delivery.items()}
@@ -70,7 +73,9 @@ def train(
     torch.backends.cudnn.benchmark = True
     lesson = lesson_for(run, team.device.type == "cuda")
     resuming = run.has_checkpoint
-    if not resuming:
+    if not resuming and run.plan.origin:
+        Run(Path(run.plan.origin.folder)).restore(lesson)
+    elif not resuming:
         _start_windows(lesson.model, run, corpus)
     lesson.to(team.device)
     optimiser = torch.optim.AdamW(lesson.parameters(), betas=(0.9, 0.98), weight_decay=0.02, fused=True)
@@ -87,7 +92,7 @@ def train(
             first_step_s = 0.0 if resuming else spent_s
         done = (spent_s - first_step_s) / max(planned_s - first_step_s, 1e-3)
         for group in optimiser.param_groups:
-            group["lr"] = lesson.pace.peak_rate * _rate_share(done)
+            group["lr"] = lesson.pace.peak_rate * _rate_share(done) * (_TUNING_RATE if run.plan.origin else 1)
         steps += 1
         accuracy += (_step(lesson, optimiser, team, batch) - accuracy) / min(steps - earlier.steps, 200)
         progress = Progress(planned_s, spent_s, steps, device)

@@ -57,7 +57,7 @@ def name_data(names: list[str], excluded: list[str]) -> Data:
 
 
 class Teacher(Struct, frozen=True, forbid_unknown_fields=True):
-    """`sha256` is its checkpoint's, and `command` the one that trained it."""
+    """A run that another learns from. `sha256` is its checkpoint's, and `command` the one that trained it."""
 
     folder: str
     sha256: str
@@ -77,6 +77,7 @@ class Plan(Struct, frozen=True, forbid_unknown_fields=True):
     seed: int
     command: str
     teacher: Teacher | None = None
+    origin: Teacher | None = None  # The run whose weights it starts from.
 
 
 class Progress(Struct, frozen=True):

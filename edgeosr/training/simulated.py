@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from edgeosr.dsp.scene import Scene
 from edgeosr.dsp.settings import Expected, FrontEnd
 from edgeosr.signals.pulses import Pulse, draw_pulse
-from edgeosr.signals.recipe import Recipe
+from edgeosr.signals.recipe import Impairments, Recipe
 from edgeosr.signals.scenes import random_pulses, scenes
 from edgeosr.signals.waveforms import Rng
 from edgeosr.training.corpus import DISTORTED_SHARE
@@ -65,7 +65,7 @@ class SimulatedCorpus:
 
     def survey(self, rng: Rng) -> Iterator[Scene]:
         """Without impairments or much noise, since these pulses also start the model's windows."""
-        clean = replace(self.recipe, impairments=type(self.recipe.impairments)())
+        clean = replace(self.recipe, impairments=Impairments())
         if self.expected:  # The windows are searched each way from the middle.
             middle = sum(clean.pulse.carrier) / 2
             clean = replace(clean, pulse=replace(clean.pulse, carrier=(middle, middle)))
@@ -73,7 +73,12 @@ class SimulatedCorpus:
         return scenes(clean, itertools.islice(strong, 1500), rng)
 
     def training_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
-        return (with_hardships(scene, rng) for scene in self.trial_scenes(front_end, rng))
+        pulses, limits = self._known_and_distorted(rng), self.recipe.impairments
+        # A flawless pulse is rare within the limits, and would come to look strange.
+        milder = Impairments(), replace(limits, echo_db=None), replace(limits, rise=0, droop_db=0)
+        sources = [scenes(replace(self.recipe, impairments=each), pulses, rng) for each in (*milder, *[limits] * 6)]
+        while True:
+            yield with_hardships(next(sources[rng.integers(len(sources))]), rng)
 
     def trial_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
         return scenes(self.recipe, self._known_and_distorted(rng), rng)

@@ -4,8 +4,8 @@ import itertools
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from edgeosr.bundle.manifest import MAX_CLASSES
 from edgeosr.errors import InputError
@@ -26,6 +26,7 @@ class Wanted(NamedTuple):
     seed: int
     teacher: Teacher | None = None
     reuse: bool = False
+    origin: Teacher | None = None
 
 
 def _obstacle(folder: Path, wanted: Wanted) -> str | None:
@@ -35,8 +36,8 @@ def _obstacle(folder: Path, wanted: Wanted) -> str | None:
     run = Run(folder)
     if (run.plan.digest, run.plan.seed) != (wanted.corpus.digest, wanted.seed):
         return "holds a run on other data or with another seed"
-    if (run.plan.design, run.plan.teacher) != (wanted.design, wanted.teacher):
-        return "holds a run of another model, or with another teacher"
+    if (run.plan.design, run.plan.teacher, run.plan.origin) != (wanted.design, wanted.teacher, wanted.origin):
+        return "holds a run of another model, or with another teacher or start"
     return "holds a finished run" if run.has_checkpoint and run.load().finished and not wanted.reuse else None
 
 
@@ -62,11 +63,16 @@ def start_or_resume(wanted: Wanted, folder: Path | None, command: str) -> Run:
     if (folder / PLAN).is_file():
         return Run(folder)
     front_end = choose_front_end(corpus.survey(np.random.default_rng([seed, SURVEY_STREAM])))
-    front_end = msgspec.structs.replace(
-        front_end, view=view_for(wanted.design, front_end.view), expected=corpus.expected
+    front_end = replace(front_end, view=view_for(wanted.design, front_end.view), expected=corpus.expected)
+    if wanted.origin:
+        earlier = Run(Path(wanted.origin.folder)).plan
+        if (earlier.design, earlier.labels) != (wanted.design, corpus.labels):
+            raise InputError(f"--from {wanted.origin.folder} is another model, or knows other classes; train afresh")
+        front_end = replace(earlier.front_end, expected=corpus.expected)
+    sources = wanted.teacher, wanted.origin
+    return Run.create(
+        folder, Plan(1, wanted.design, wanted.data, corpus.digest, corpus.labels, front_end, seed, command, *sources)
     )
-    plan = Plan(1, wanted.design, wanted.data, corpus.digest, corpus.labels, front_end, seed, command, wanted.teacher)
-    return Run.create(folder, plan)
 
 
 def student_of(teacher: Run, student: str, reuse: bool) -> Wanted:
@@ -75,5 +81,5 @@ def student_of(teacher: Run, student: str, reuse: bool) -> Wanted:
         raise InputError(f"there is no student {student}; use compact or small")
     if plan.design.model == "compact":
         raise InputError(f"{teacher.folder} is already the compact model; only a cir or ossg run is distilled")
-    design = Design() if student == "compact" else msgspec.structs.replace(plan.design, size="small")
+    design = Design() if student == "compact" else replace(plan.design, size="small")
     return Wanted(plan.data, teacher.corpus(), design, plan.seed, teacher.as_teacher(), reuse)

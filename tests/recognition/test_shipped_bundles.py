@@ -12,10 +12,10 @@ from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.dsp.inputs import CutPulses, annotated_places
 from edgeosr.evaluation.data import try_data
 from edgeosr.evaluation.measures import evaluate
-from edgeosr.evaluation.outcomes import combine
+from edgeosr.evaluation.outcomes import combine, try_scenes
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.signals.recipe import load_recipe
+from edgeosr.signals.recipe import Impairments, load_recipe
 from edgeosr.signals.scenes import random_pulses, scenes
 
 
@@ -70,6 +70,13 @@ def test_radars_verdicts_survive_resampling(up, down):
         return np.concatenate([np.where(each.known, each.nearest, -1) for each in batches])
 
     assert np.mean(verdicts(resample_poly(scene.samples, up, down)) == verdicts(scene.samples)) >= 0.96
+
+
+@pytest.mark.parametrize("label", ["Rect", "Barker", "LFM"])
+def test_a_flawless_pulse_is_not_strange(label):
+    recipe, rng = replace(load_recipe("radar"), known=(label,), impairments=Impairments()), np.random.default_rng(0)
+    drawn = scenes(recipe, itertools.islice(random_pulses(recipe, rng), 300), rng)
+    assert combine(try_scenes(Recogniser(open_bundle("radar")), drawn, detect=False)).rows["known"].mean() > 0.96
 
 
 def test_bounds_round_nothing_are_never_a_clean_known_pulse():

@@ -64,8 +64,10 @@ def in_noise(bundle: str, recipe: Recipe, scale: float) -> str:
 
 def by_en0(bundle: str, recipe: Recipe, scale: float) -> str:
     each, lines, strangers = round(400 * scale), [], {}
-    for en0_db in (20, 24, 30, 40, 50, 60):
-        (rows,) = _tried(bundle, _mixed(_at(recipe, en0_db), each, en0_db), DETECTED)
+    recipes = {str(en0_db): _at(recipe, en0_db) for en0_db in (20, 24, 30, 40, 50, 60)}
+    recipes["40, no echo"] = replace(recipes["40"], impairments=replace(recipe.impairments, echo_db=None))
+    for seed, (en0_db, drawn) in enumerate(recipes.items(), 10):
+        (rows,) = _tried(bundle, _mixed(drawn, each, seed), DETECTED)
         known, strangers[en0_db] = known_and_unknown(rows)
         error = np.maximum(np.abs(known["early"]), np.abs(known["late"]))
         shares = (
