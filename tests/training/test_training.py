@@ -112,11 +112,15 @@ def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monke
     assert finished.finished
     assert finished.steps > stopped.steps > 0
     assert "holds a finished run" in refusal(*command)
+    assert "knows other classes" in refusal("train", "lpi11-d1", "--from", "mine", "--exclude", "P4")
+    edgeosr("train", "lpi11-d1", "--from", "mine", "--out", "tuned", "--minutes", 0.01)
+    first, tuned = (Run(Path(name)).trained_model().head[0].weight for name in ("mine", "tuned"))
+    assert 0 < (tuned - first).norm() < 0.05 * first.norm()
     Path("few.toml").write_text("known = 200\ndistorted = 100\nnoise = 50")
     Path("board.toml").write_text('name = "mine"\ndescription = "An Orin"\ngpus = [87]\n[[system]]\ncuda = 12')
     for name, value in stand_in.environment().items() if stand_in.BINDINGS.exists() else ():
         monkeypatch.setenv(name, value)
-    exported = edgeosr("export", "--target", "board.toml", "--calibration", "few.toml", "--calibration-pulses", 100)
+    exported = edgeosr("export", "mine", "--target", "board.toml", "--calibration", "few.toml", "--calibration-pulses", 100)
     assert (b"Chose tensorrt" in exported.stdout) == stand_in.BINDINGS.exists()
     assert json_of("inspect", "mine.eosr")["calibration_set"]["tiles"] == {"known": 200, "distorted": 100, "noise": 50}
     assert (
