@@ -89,5 +89,6 @@ def _narrow_to_pulse(cuts: np.ndarray, offset: complex, band_powers: BandPowers)
         boxes = np.array([(low, width, 0, BANDS, 0, band_noise(floor, spectrum, low, width))], BANDS_OF_PULSE)
         keep_off_carriers(boxes[0], floor, spectrum)
         set_bands(cuts, boxes)
-    else:  # Nothing is there that is not in the margins too.
+    else:  # Nothing is there that is not in the margins too. If that is a carrier, the tile will be of it.
         cuts["noise"] = floor.max()
+        cuts["flags"] |= _OVERLAPPED if floor.max() > 10 * np.sort(floor)[-5] else 0

@@ -44,7 +44,8 @@ class Spectrum(nn.Module):
         super().__init__()
         angles = 2 * math.pi * step * (torch.arange(bins)[:, None] - (bins - 1) / 2) * torch.arange(length) / length
         waves = as_real_matrix(torch.stack([angles.cos(), angles.sin()], 1)).flatten(1).T
-        self.register_buffer("waves", waves / math.sqrt(length), persistent=False)
+        # Rounded, which halves their share of a bundle.
+        self.register_buffer("waves", (waves / math.sqrt(length)).half().float(), persistent=False)
         self.shape = Convolutions(1, *layers)
         self.features = 2 * layers[-1][0]
 

@@ -39,11 +39,11 @@ def labelled_tiles(cutter: Cutter, scene: Scene, labels: list[str], detect: bool
     tiles, classes = [], []
     for batch in cut_scene(cutter, scene, detect or scene.carriers is not None):
         truth = np.repeat(truth_of(scene, batch.pulses), batch.tiles.counts)
-        # A known pulse with another signal in it is no fair example, unless the detector has parted the two.
+        # A pulse with another signal in it is no fair example, unless the detector has parted or distrusted it.
         spoilt = np.repeat(batch.pulses["flags"] & Flag.OVERLAPPED > 0, batch.tiles.counts)
         usable = (truth >= 0) & np.isfinite(batch.tiles.values).all(axis=(1, 2))
         if scene.carriers is None:
-            usable &= ~(spoilt & (targets[truth] < len(labels)) & bool(scene.signals))
+            usable &= ~(spoilt & ((targets[truth] < len(labels)) | (not detect)) & bool(scene.signals))
         else:
             carriers = np.repeat(batch.pulses["frequency_hz"] / scene.rate, batch.tiles.counts)
             usable &= spoilt & (np.abs((carriers - scene.carriers[truth] + 0.5) % 1 - 0.5) < _SAME_CARRIER)

@@ -116,7 +116,8 @@ class Run:
     def as_teacher(self) -> Teacher:
         self.load()
         digest = hashlib.sha256((self.folder / CHECKPOINT).read_bytes()).hexdigest()
-        return Teacher(str(self.folder.resolve()), digest, self.plan.design, self.plan.command)
+        command = f"{self.plan.origin.command}; {self.plan.command}" if self.plan.origin else self.plan.command
+        return Teacher(str(self.folder.resolve()), digest, self.plan.design, command)
 
     def teacher(self) -> "Run | None":
         if not self.plan.teacher:

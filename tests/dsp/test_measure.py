@@ -47,6 +47,11 @@ def test_a_steady_carrier_is_not_taken_for_a_pulse_with_given_bounds(carrier_db)
     assert likeness(tile, given(chirp(300, 0.2, 12), 0, 300, view=PulseView(384))[1][0]) > 0.9
 
 
+def test_a_pulse_too_weak_to_be_told_from_a_carrier_is_flagged():
+    samples = with_pulses(noise(4000) + chirp(4000, -0.17, 20, sweep=0), (500, chirp(3000, 0.2, -25)))
+    assert given(samples, 500, 3000)[0]["flags"] == Flag.OVERLAPPED
+
+
 def test_given_bounds_that_overlap_or_run_too_long_are_flagged():
     places = annotated_places(np.array([0, 1000, 1200, 5000]), np.array([1000, 300, 300, 70_000]), 0, 80_000, 1.0)
     pulses = cut([CutPulses(as_chunk(noise(80_000)).values, COMPLEX_FLOAT, places)])[0]

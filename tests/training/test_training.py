@@ -120,7 +120,9 @@ def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monke
     Path("board.toml").write_text('name = "mine"\ndescription = "An Orin"\ngpus = [87]\n[[system]]\ncuda = 12')
     for name, value in stand_in.environment().items() if stand_in.BINDINGS.exists() else ():
         monkeypatch.setenv(name, value)
-    exported = edgeosr("export", "mine", "--target", "board.toml", "--calibration", "few.toml", "--calibration-pulses", 100)
+    exported = edgeosr(
+        "export", "mine", "--target", "board.toml", "--calibration", "few.toml", "--calibration-pulses", 100
+    )
     assert (b"Chose tensorrt" in exported.stdout) == stand_in.BINDINGS.exists()
     assert json_of("inspect", "mine.eosr")["calibration_set"]["tiles"] == {"known": 200, "distorted": 100, "noise": 50}
     assert (

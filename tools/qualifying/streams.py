@@ -75,5 +75,6 @@ def streams(recipe: Recipe, labels, count: int, seed: int, gaps=GAPS):
         placed = list(zip(starts.tolist(), signals, strict=True))
         digitised = partial(_digitised, recipe, rng.integers(1 << 32), starts[-1] + counts[-1] + gaps[1])
         truth = [each.label for each in pulses], np.array([each.snr_db for each in pulses]), placed
-        more = np.array(insets), np.array([each.band for each in pulses]), 10 ** (recipe.noise_dbfs / 10)
-        yield Stream(digitised(placed), recipe.sample_rate, starts, counts, *truth, *more, digitised)
+        more = {"insets": np.array(insets), "bands": np.array([each.band for each in pulses]), "digitised": digitised}
+        noise_power = 10 ** (recipe.noise_dbfs / 10)
+        yield Stream(digitised(placed), recipe.sample_rate, starts, counts, *truth, noise_power=noise_power, **more)
