@@ -48,7 +48,7 @@ def test_test_vectors_catch_a_machine_that_computes_otherwise(name, change, name
 @pytest.mark.parametrize("name", ["radar", "lpi11-d1"])
 def test_shipped_bundles_are_small_and_say_what_made_them(name):
     assert (SHIPPED / f"{name}.eosr").stat().st_size <= 4_000_000
-    train, export = open_bundle(name).manifest.commands
+    train, *_, export = open_bundle(name).manifest.commands
     assert train.startswith(f"edgeosr train {name} ")
     assert export.startswith("edgeosr export ")
 

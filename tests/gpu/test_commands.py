@@ -193,6 +193,6 @@ def test_gpu_check_runs_from_end_to_end():
     options = ["--pulses", "16", "--batches", "1", "8", "--seconds", "0.001", "--bundles"]
     subprocess.run([sys.executable, tool, *options], check=True, capture_output=True)
     results = json.loads(Path("gpu-check.json").read_text())
-    assert len(results["agreement"]) == 20
+    assert len(results["agreement"]) == 22
     assert results["baseline error"]["torch on the CPU"] < 0.05
     assert results["times the fastest baseline"].keys() >= {"1 pulses", "8 pulses"}
