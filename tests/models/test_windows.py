@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-import torch
+
+torch = pytest.importorskip("torch", reason="models need the train extra")
 
 from edgeosr.models.windows import NARROW_LENGTH, ClassOdds, WholePulseWindows
 
