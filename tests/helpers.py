@@ -18,7 +18,7 @@ from edgeosr.dsp.inputs import Chunk
 from edgeosr.dsp.settings import Detection, FrontEnd, PulseView
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import DESCRIPTION, Cutter
-from edgeosr.runtime.control import ask
+from edgeosr.runtime.control.local import daemon_status
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -80,8 +80,8 @@ def save_sigmf(path, samples, annotations=(), rate=1e6, captures=None):
     return f"{path}.sigmf-meta"
 
 
-def edgeosr(*arguments, stdin=b"", code=0):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=300)
+def edgeosr(*arguments, stdin=b"", code=0, seconds=300):
+    done = subprocess.run([*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=seconds)
     assert done.returncode == code, done.stderr.decode()
     assert b"Traceback" not in done.stderr
     return done
@@ -115,14 +115,14 @@ def wait_for(condition, seconds=120):
 class RunningDaemon:
     def __init__(self, process, state):
         self.process, self.state = process, state
-        self.input = wait_for(lambda: process.poll() is not None or ask(state, "status")).input
+        self.input = wait_for(lambda: process.poll() is not None or daemon_status(state)).input
 
     @property
     def address(self):
         return "127.0.0.1", int(self.input.rpartition(":")[2])
 
     def status(self):
-        return ask(self.state, "status")
+        return daemon_status(self.state)
 
     def wait_for_pulses(self, count):
         wait_for(lambda: sum(self.status().counters[name] for name in ("known", "unknown")) >= count)

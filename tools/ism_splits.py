@@ -26,7 +26,7 @@ from edgeosr.evaluation.measures import measure
 from edgeosr.evaluation.outcomes import Truth, compare, from_reports
 from edgeosr.recordings.opening import find_recordings, open_recording
 from edgeosr.recordings.recording import Recording
-from edgeosr.runtime.control import ask
+from edgeosr.runtime.control.local import daemon_status
 
 DATAGRAM, TIMES_REAL_TIME = 1472, 10
 
@@ -53,7 +53,7 @@ def stream(bundle: Path, recordings: list[Recording]) -> list[dict]:
         options += ["--output", f"serial://{os.ttyname(port)}?baud=921600"]
         with subprocess.Popen([*EDGEOSR, "run", *map(str, options)]) as daemon:
             try:
-                while not (status := ask(state, "status")):
+                while not (status := daemon_status(state)):
                     assert daemon.poll() is None, "the daemon failed"
                     time.sleep(0.1)
                 data = b"".join(recording.path.read_bytes() for recording in recordings)

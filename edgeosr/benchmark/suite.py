@@ -13,8 +13,8 @@ from edgeosr.benchmark.timing import time_command
 from edgeosr.benchmark.workloads import Workload
 from edgeosr.bundle.file import Bundle
 from edgeosr.dsp.views import Tiles
+from edgeosr.field.state import State
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork, batch_size
-from edgeosr.runtime.state import State
 
 _PULSES_PER_SECOND_OF_SIZE = 20_000
 _SMALL = 0.1

@@ -5,6 +5,7 @@ import io
 import zipfile
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -15,12 +16,14 @@ import safetensors.numpy
 from edgeosr.bundle.manifest import BOUNDS, FORMAT, Manifest, Precision
 from edgeosr.errors import InputError
 from edgeosr.files import write_atomically
-from edgeosr.openset.summary import Calibrated
+from edgeosr.openset.policy import Known
+from edgeosr.openset.references import References
 from edgeosr.openset.table import ScoreTable
 
 SUFFIX = ".eosr"
 SHIPPED = Path(__file__).with_name("shipped")
 MAX_BYTES = 512 << 20
+SIGNATURES = "signatures/"
 _MANIFEST, _CARD = "manifest.json", "model_card.txt"
 _VECTORS, _REFERENCES = "test_vectors.safetensors", "reference_embeddings.safetensors"
 
@@ -29,23 +32,24 @@ Arrays = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Bundle:
-    """`graphs` is by precision, and `tables` by precision and then by bounds."""
+    """`graphs` is by precision, and `tables` by precision and then by bounds. The last three are the file's."""
 
     manifest: Manifest
     graphs: dict[Precision, bytes]
     tables: dict[Precision, dict[str, ScoreTable]]
     vectors: Arrays
-    references: Arrays
+    references: References
     card: str
     path: Path | None = None
+    manifest_text: bytes = b""
+    signatures: tuple[bytes, ...] = ()
 
-    @property
+    @cached_property
     def id(self) -> str:
         return f"{self.manifest.name}@{hashlib.sha256(msgspec.json.encode(self.manifest)).hexdigest()[:8]}"
 
-    def calibrated(self, precision: Precision) -> Calibrated:
-        counts = [table.counts.tolist() for table in self.tables[precision].values()]
-        return Calibrated(self.id, self.manifest.labels, counts)
+    def known(self, precision: Precision) -> Known:
+        return Known(self.manifest.labels, [self.tables[precision][bounds] for bounds in BOUNDS], self.references)
 
 
 def _graph_name(precision: str) -> str:
@@ -64,7 +68,7 @@ def write_bundle(path: Path, bundle: Bundle) -> None:
     members = {
         _CARD: bundle.card.encode(),
         _VECTORS: _packed(bundle.vectors),
-        _REFERENCES: _packed(bundle.references),
+        _REFERENCES: _packed(bundle.references.arrays),
     }
     for precision, graph in bundle.graphs.items():
         members[_graph_name(precision)] = graph
@@ -103,7 +107,7 @@ def open_bundle(name: str) -> Bundle:
 # zipfile reports damage in all of these ways, depending on which byte it strikes.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, NotImplementedError, RuntimeError),
-    *(ValueError, TypeError, msgspec.DecodeError, safetensors.SafetensorError),
+    *(ValueError, TypeError, IndexError, msgspec.DecodeError, safetensors.SafetensorError),
 )
 
 
@@ -131,6 +135,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
             raise ValueError("its tables do not match its classes")
         return loaded
 
+    references = References(safetensors.numpy.load(member(_REFERENCES)))
+    if not references.fits(len(manifest.labels)):
+        raise ValueError("its reference embeddings do not match its classes")
     return Bundle(
         manifest,
         graphs={precision: member(_graph_name(precision)) for precision in manifest.precisions},
@@ -138,7 +145,9 @@ def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
             precision: {bounds: table(precision, bounds) for bounds in BOUNDS} for precision in manifest.precisions
         },
         vectors=safetensors.numpy.load(member(_VECTORS)),
-        references=safetensors.numpy.load(member(_REFERENCES)),
+        references=references,
         card=member(_CARD).decode(),
         path=path,
+        manifest_text=text,
+        signatures=tuple(archive.read(name) for name in archive.namelist() if name.startswith(SIGNATURES)),
     )

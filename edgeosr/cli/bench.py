@@ -22,8 +22,9 @@ def bench(
     from edgeosr.benchmark.suite import network_alone, run_suite
     from edgeosr.board.host import read_host
     from edgeosr.bundle.file import open_bundle
-    from edgeosr.cli.display import console, print_json, show_choice, table
-    from edgeosr.runtime.state import State
+    from edgeosr.cli.display import console, show_choice, table
+    from edgeosr.cli.printing import print_json
+    from edgeosr.field.state import State
     from edgeosr.selection.chooser import Chooser
     from edgeosr.selection.machine import processor
 

@@ -1,10 +1,9 @@
-"""Tables, progress bars and JSON. Users' text is never read as markup or as terminal codes."""
+"""Tables and progress bars. Users' text is never read as markup or as terminal codes."""
 
 import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -13,7 +12,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from edgeosr.bundle.manifest import Comparison
-    from edgeosr.openset.summary import ClassSupport
+    from edgeosr.openset.thresholds import ClassSupport
     from edgeosr.selection.records import Choice
 
 console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
@@ -46,10 +45,6 @@ def progress_bar(shown: bool = True) -> Progress:
     )
 
 
-def print_json(value: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
-
-
 def support_table(title: str, classes: list["ClassSupport"]) -> Table:
     rows = (
         (
@@ -58,10 +53,11 @@ def support_table(title: str, classes: list["ClassSupport"]) -> Table:
             f"{each.supported:.3g}",
             f"{each.n:,}",
             "yes" if each.pooled else "no",
+            each.source,
         )
         for each in classes
     )
-    return table(title, ("Class", "Rate asked", "Rate supported", "n", "Pooled with others"), rows)
+    return table(title, ("Class", "Rate asked", "Rate supported", "n", "Pooled with others", "From"), rows)
 
 
 def comparison_table(comparisons: list["Comparison"]) -> Table:

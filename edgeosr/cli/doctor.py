@@ -14,7 +14,8 @@ def doctor(
 ) -> None:
     """Check this machine, and say how to put right what is wrong. The exit code is 1 after any failure."""
     from edgeosr.board.doctor.report import examine
-    from edgeosr.cli.display import console, plain, print_json
+    from edgeosr.cli.display import console, plain
+    from edgeosr.cli.printing import print_json
     from edgeosr.runtime.config import merged_config
 
     report = examine(merged_config(config, {"state": str(folder) if folder else None}), port or [])

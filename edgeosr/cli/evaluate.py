@@ -66,12 +66,13 @@ def evaluate(
 ) -> None:
     """Score a model on labelled pulses. Labels that it lacks count as unknown."""
     from edgeosr.bundle.file import SUFFIX, is_bundle, open_bundle, write_bundle
-    from edgeosr.cli.display import console, print_json, table
+    from edgeosr.cli.display import console, table
+    from edgeosr.cli.printing import print_json
     from edgeosr.evaluation import measures
     from edgeosr.evaluation.data import try_data
     from edgeosr.evaluation.outcomes import combine
+    from edgeosr.field.state import State
     from edgeosr.openset.thresholds import Thresholds
-    from edgeosr.runtime.state import State
     from edgeosr.selection.chooser import Chooser
 
     if report:

@@ -41,8 +41,8 @@ def bundle_of(
 
 def _build_engines(bundle: "Bundle") -> None:
     from edgeosr.cli.display import console, show_choice
+    from edgeosr.field.state import State
     from edgeosr.recognition.backends.gpu.identity import NoGpu
-    from edgeosr.runtime.state import State
     from edgeosr.selection.chooser import Chooser
     from edgeosr.selection.machine import find_gpu
 
@@ -78,6 +78,7 @@ def export(
     from edgeosr.bundle.file import SUFFIX, open_bundle, write_bundle
     from edgeosr.bundle.target import load_target
     from edgeosr.cli.display import comparison_table, console, plain, support_table
+    from edgeosr.openset.policy import Policy
     from edgeosr.openset.thresholds import Thresholds
     from edgeosr.training.run import Run, newest_run
     from edgeosr.training.starting import student_of
@@ -98,7 +99,7 @@ def export(
     for line in bundle.card.splitlines():
         console.print(plain(line))
     console.print(comparison_table(bundle.manifest.comparisons))
-    summary = bundle.calibrated(bundle.manifest.precisions[0]).summary(Thresholds())
+    summary = Policy(bundle.known(bundle.manifest.precisions[0]), Thresholds()).summary()
     console.print(support_table("False rejection", summary))
     console.print(f"Wrote {path} ({bundle.id}: {bundle.manifest.model}, {path.stat().st_size / 1e6:.1f} MB).")
     if bundle.manifest.target.gpus:

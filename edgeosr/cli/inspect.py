@@ -19,7 +19,8 @@ def inspect(
     import msgspec
 
     from edgeosr.bundle.file import is_bundle, open_bundle
-    from edgeosr.cli.display import console, plain, print_json, table
+    from edgeosr.cli.display import console, plain, table
+    from edgeosr.cli.printing import print_json
     from edgeosr.recordings.opening import Stated, open_recording
     from edgeosr.recordings.overview import overview
 

@@ -12,14 +12,19 @@ from edgeosr.cli import (
     demo,
     distill,
     doctor,
+    enroll,
     evaluate,
     export,
     inspect,
     install,
+    keys,
     kit,
     listen,
+    mute,
+    pulses,
     recipe,
     run,
+    sign,
     simulate,
     status,
     thresholds,
@@ -37,9 +42,15 @@ app = typer.Typer(
 for command in (
     *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, distill.distill, export.export),
     *(evaluate.evaluate, kit.kit, install.install, run.run, listen.listen, status.status, doctor.doctor, bench.bench),
+    *(enroll.enroll, mute.mute, sign.sign),
 ):
     app.command()(command)
-app.add_typer(thresholds.app, name="thresholds")
+app.command("push", help="Send a signed bundle to a sensor and install it; the same as `install --to`.")(
+    install.install
+)
+app.command("pull", help="Fetch a sensor's kept pulses as SigMF; the same as `pulses save --to`.")(pulses.save)
+for name, group in {"thresholds": thresholds.app, "pulses": pulses.app, "keys": keys.app}.items():
+    app.add_typer(group, name=name)
 
 
 def _fail(message: str, code: int = 2) -> NoReturn:

@@ -21,6 +21,10 @@ def run(
     rate: Rate = None,
     frequency: Frequency = None,
     sensor: Annotated[str | None, Option(help="This sensor's name in reports. Default: the host's.")] = None,
+    control: Annotated[
+        list[str] | None, Option(help="Take signed commands at this udp:// or serial:// address too. May be repeated.")
+    ] = None,
+    keep_mb: Annotated[float | None, Option(help="Disk for kept pulses, or 0 to keep none. Default: 256.")] = None,
     backend: BackendName = None,
     precision: PrecisionName = None,
     state: StateFolder = None,
@@ -35,6 +39,11 @@ def run(
     options: dict[str, object] = {
         **{"input": input, "output": output or None, "bundle": bundle, "annotated": annotated or None},
         **{"format": format, "rate": rate, "frequency": frequency, "sensor": sensor, "backend": backend},
-        **{"precision": precision, "state": str(state) if state else None},
+        **{
+            "precision": precision,
+            "state": str(state) if state else None,
+            "control": control or None,
+            "keep_mb": keep_mb,
+        },
     }
     serve(load_config(config, options))

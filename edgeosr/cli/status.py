@@ -1,26 +1,37 @@
-from edgeosr.cli.options import AsJson, StateFolder
+from typing import TYPE_CHECKING
+
+from edgeosr.cli.options import AsJson
+from edgeosr.cli.sessions import with_session
+
+if TYPE_CHECKING:
+    from edgeosr.runtime.control.session import Session
 
 
-def status(as_json: AsJson = False, folder: StateFolder = None) -> None:
+@with_session
+def status(session: "Session", as_json: AsJson = False) -> None:
     """The daemon's health and counters; or, if it is not running, those with which it last ended."""
     import msgspec
 
-    from edgeosr.cli.display import console, print_json, table
-    from edgeosr.runtime.control import ask
-    from edgeosr.runtime.state import State
+    from edgeosr.cli.printing import print_json
+    from edgeosr.field.commands import GetStatus
 
-    state = State(folder)
-    found = ask(state.folder, "status") or state.last_status()
+    found = session.ask(GetStatus())
     if as_json:
         print_json(found or {"running": False})
         return
     if not found:
-        console.print(f"No daemon is running with {state.folder}.")
+        print("No daemon is running with that state folder.")
         return
+    from edgeosr.cli.display import console, plain, table
+
     facts = msgspec.structs.asdict(found)
-    del facts["running"], facts["outputs"]
-    facts |= {name: f"{count:,}" for name, count in facts.pop("counters").items()}
+    facts["control"] = ", ".join(found.control) or None
+    del facts["running"], facts["outputs"], facts["warnings"]
+    counts = facts.pop("counters") | {f"muted by version {name}": count for name, count in facts.pop("muted").items()}
+    facts |= {name: f"{count:,}" for name, count in counts.items()}
     title = "Running" if found.running else "Not running. The last daemon to end in order left this:"
     console.print(table(title, (), ((name.replace("_", " "), value) for name, value in facts.items())))
     rows = ((output.name, f"{output.sent:,}", f"{output.dropped:,}") for output in found.outputs)
     console.print(table("Reports", ("Output", "Sent", "Dropped"), rows))
+    for warning in found.warnings:
+        console.print(plain(f"Warning: {warning}."))

@@ -1,77 +1,124 @@
-import logging
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
-from edgeosr.cli.options import AsJson, StateFolder
+from edgeosr.cli.changes import DryRun, change, checked_rate, front_end_of, warn_of
+from edgeosr.cli.options import AsJson
+from edgeosr.cli.sessions import with_session
 from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
-    from edgeosr.openset.summary import Calibrated
-    from edgeosr.runtime.state import State
+    from edgeosr.runtime.control.session import Session
 
-log = logging.getLogger(__name__)
-app = Typer(help="See or change the false-rejection rate, whether or not the daemon is running.")
-
-BundleName = Annotated[str | None, Option(help="The bundle to judge the rate by. Default: the one that ran last.")]
-
-
-def _calibrated(state: "State", name: str | None) -> "Calibrated":
-    if not name and (last := state.calibrated()):
-        return last
-    from edgeosr.bundle.file import open_bundle
-
-    bundle = open_bundle(name or state.bundle_name())
-    return bundle.calibrated(bundle.manifest.precisions[0])
+app = Typer(help="See or change how pulses are judged, whether or not the daemon is running.")
+_RATE_HELP = "The share of known pulses that may be called unknown, such as 0.05."
 
 
 @app.command()
-def show(as_json: AsJson = False, bundle: BundleName = None, folder: StateFolder = None) -> None:
-    """The rate asked for, the rate that the calibration supports, and how many pulses that rests on."""
+@with_session
+def show(session: "Session", as_json: AsJson = False) -> None:
+    """The rate asked for, the rate that the calibration supports, and the rules in force."""
     import msgspec
 
-    from edgeosr.cli.display import console, print_json, support_table
-    from edgeosr.runtime.state import State
+    from edgeosr.cli.display import console, support_table, table
+    from edgeosr.cli.printing import print_json
+    from edgeosr.field.commands import Show
 
-    state = State(folder)
-    thresholds, calibrated = state.thresholds(), _calibrated(state, bundle)
-    classes = calibrated.summary(thresholds)
+    shown = session.ask(Show())
     if as_json:
-        print_json({**msgspec.to_builtins(thresholds), "bundle": calibrated.bundle, "classes": classes})
+        facts = msgspec.to_builtins(shown)
+        print_json(facts.pop("thresholds") | facts)
+        return
+    console.print(support_table(f"Thresholds version {shown.thresholds.version}, for {shown.bundle}", shown.classes))
+    if rules := shown.thresholds.rules:
+        console.print(table("Rules", ("Rule", "Since version"), ((each, each.version) for each in rules)))
+    warn_of(shown.notes)
+
+
+@app.command()
+@with_session
+def history(
+    session: "Session",
+    newest: Annotated[int, Option(min=0, help="Only the latest so many; 0 is all.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Each version, with its time and who asked for it."""
+    from edgeosr.cli.display import console, table
+    from edgeosr.cli.printing import print_json
+    from edgeosr.field.commands import History
+
+    versions = session.ask(History(newest))
+    if as_json:
+        print_json(versions)
     else:
-        console.print(support_table(f"Thresholds version {thresholds.version}, for {calibrated.bundle}", classes))
+        rows = ((each.version, each.time, each.origin, each.change or "the default") for each in versions)
+        console.print(table("Thresholds", ("Version", "Time", "Origin", "Change"), rows))
 
 
 @app.command("set")
+@with_session
 def set_rate(
-    false_reject: Annotated[float, Option(help="The share of known pulses that may be called unknown, such as 0.05.")],
+    session: "Session",
+    false_reject: Annotated[float, Option(help=_RATE_HELP)],
     label: Annotated[str | None, Option(help="Change this class only. Default: every class.")] = None,
-    bundle: BundleName = None,
-    folder: StateFolder = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Save a new version of the thresholds, and have a running daemon take it up."""
-    from edgeosr.runtime.control import ask
-    from edgeosr.runtime.state import State
+    """Change the false-rejection rate."""
+    from edgeosr.field.commands import SetRate
 
-    if not 0 < false_reject < 1:
-        raise InputError(f"--false-reject {false_reject:g} is not between 0 and 1; for 5% write 0.05")
-    state = State(folder)
-    ask(state.folder, "status")  # A daemon that is starting answers once it has noted its bundle.
-    calibrated = _calibrated(state, bundle)
-    if label is not None and label not in calibrated.labels:
-        raise InputError(
-            f"{calibrated.bundle} has no class {label!r}; it has {', '.join(map(repr, calibrated.labels))}"
-        )
-    thresholds = state.set_false_reject(false_reject, label)
-    short = [each for each in calibrated.summary(thresholds) if each.supported > each.asked]
-    if short:
-        log.warning(
-            "%d calibration pulses support no rate under %.3g, so that is used",
-            short[0].n,
-            short[0].supported,
-        )
-    applied = ask(state.folder, "reload")
-    print(
-        f"Thresholds version {thresholds.version}:",
-        "the daemon is using it." if applied else "saved for the next run.",
-    )
+    change(session, SetRate(checked_rate(false_reject), label, dry_run=dry_run), as_json)
+
+
+@app.command()
+@with_session
+def calibrate(
+    session: "Session",
+    data: Annotated[
+        list[str] | None, Argument(help="Labelled SigMF recordings, or folders. Default: the pulses you have labelled.")
+    ] = None,
+    false_reject: Annotated[float | None, Option(help=f"{_RATE_HELP} Default: as it is.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Fit the thresholds to this site, on pulses whose class you vouch for."""
+    from edgeosr.field.commands import Calibrate
+
+    rate, sent = None if false_reject is None else checked_rate(false_reject), None
+    if data:
+        from edgeosr.field.recorded import labelled_pulses, open_recordings
+        from edgeosr.recordings.kept import pack_pulses
+        from edgeosr.recordings.opening import Stated
+
+        if not (pulses := labelled_pulses(open_recordings(data, Stated()), front_end_of(session))):
+            raise InputError("the recordings have no annotations; give each pulse one, with its class as core:label")
+        sent = session.send(pack_pulses(pulses))
+    change(session, Calibrate(sent, rate, dry_run=dry_run), as_json)
+
+
+@app.command()
+@with_session
+def rollback(
+    session: "Session",
+    version: Annotated[int | None, Argument(min=0, help="Default: undo the last change that still stands.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Return to an earlier version, with its rates, calibration, classes, rejections and mutes."""
+    from edgeosr.field.commands import RollBack
+
+    change(session, RollBack(version, dry_run=dry_run), as_json)
+
+
+@app.command()
+@with_session
+def forget(
+    session: "Session",
+    version: Annotated[int, Argument(min=0, help="The version that brought the rule; see `thresholds show`.")],
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Drop one calibration, enrolled class, rejection or mute, and keep all else."""
+    from edgeosr.field.commands import Forget
+
+    change(session, Forget(version, dry_run=dry_run), as_json)

@@ -77,6 +77,13 @@ def _outline(history: History, first: int, last: int, limits: _Limits, box: Row)
 
 
 @compiled
+def _spectrum_and_noise(history: History, box: Row) -> np.ndarray:
+    spectrum = outline.mean_spectrum(history, box["first"], box["last"], False)
+    box["noise"] = band_noise(history.floor, spectrum, box["low"], box["width"])
+    return spectrum
+
+
+@compiled
 def _take_pulse(
     history: History,
     shadows: np.ndarray,
@@ -90,8 +97,7 @@ def _take_pulse(
     """Outline one pulse and erase it from the history. Returns whether it is worth reporting."""
     peak, nats = _outline(history, first, last, limits, box)
     newest = progress["whitened"] - 1
-    spectrum = outline.mean_spectrum(history, box["first"], box["last"], False)
-    box["noise"] = band_noise(history.floor, spectrum, box["low"], box["width"])
+    spectrum = _spectrum_and_noise(history, box)
     if overlong:
         if steady.absorb(history, first + steady.ONSET_FRAMES, last, newest + 1, variable(0), variable(BANDS)):
             outline.erase(history, first, first + steady.ONSET_FRAMES - 1, variable(0), variable(BANDS))
@@ -103,6 +109,7 @@ def _take_pulse(
             if box["first"] > first + 2:  # It is still sounding, so deal with what came before it.
                 last = box["first"] - 2
                 peak, nats = _outline(history, first, last, limits, box)
+                spectrum = _spectrum_and_noise(history, box)
             else:
                 box["flags"] |= _TRUNCATED
     start, end = max(box["first"] - 1, progress["origin"]), min(box["last"] + 1, newest)

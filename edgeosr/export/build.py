@@ -69,7 +69,7 @@ def build_bundle(
         graphs,
         tables={precision: each.tables for precision, each in calibrations.items()},
         vectors=vector_samples(plan.front_end),
-        references={"class_means": calibrations["fp32"].embeddings},
+        references=calibrations["fp32"].references,
         card=model_card(manifest, counts is None, progress, calibrations["fp32"], weights),
     )
     return dataclasses.replace(bundle, vectors=with_answers(bundle))

@@ -1,5 +1,6 @@
 """Scoring held-out pulses with the exported graph, as the daemon will."""
 
+import bisect
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from edgeosr.bundle.manifest import BOUNDS, Precision, Ranges
 from edgeosr.dsp.scene import Scene
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.openset.decision import nearest_and_score
+from edgeosr.openset.references import PER_CLASS, References
 from edgeosr.openset.table import ScoreTable, fit_table
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork
@@ -36,11 +38,11 @@ class Step(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """`accuracy` and `found` are shares of the held-out pulses; `embeddings` is each class's mean."""
+    """`accuracy` and `found` are shares of the held-out pulses."""
 
     tables: dict[str, ScoreTable]
     ranges: Ranges
-    embeddings: np.ndarray
+    references: References
     accuracy: dict[str, float]
     found: float
     steps: list[Step]
@@ -48,9 +50,11 @@ class Calibration(NamedTuple):
 
 class _Scorer:
     def __init__(self, graph: bytes, classes: int) -> None:
-        self._network, self._classes = OnnxNetwork(graph), classes
+        self._network = OnnxNetwork(graph)
         self.parts: dict[str, list[np.ndarray]] = {bounds: [np.zeros(0, _SCORED)] for bounds in BOUNDS}
-        self.embedding_sums = np.zeros(0)
+        # Each class's pulses that drew the lowest lots: a fair sample, in bounded memory.
+        self._drawn: list[list[tuple[float, float, np.ndarray]]] = [[] for _ in range(classes)]
+        self._rng = np.random.default_rng(0)
 
     def add(self, batch: Prepared, truth: np.ndarray, true_db: np.ndarray, weight: float, bounds: str) -> None:
         outputs, scored = self._network.infer(batch.tiles), np.empty(len(truth), _SCORED)
@@ -61,9 +65,15 @@ class _Scorer:
         usable = (truth >= 0) & np.isfinite(scored["score"])
         self.parts[bounds].append(scored[usable])
         if bounds == "given":
-            if not self.embedding_sums.size:
-                self.embedding_sums = np.zeros((self._classes, outputs.embedding.shape[1]))
-            np.add.at(self.embedding_sums, truth[usable], outputs.embedding[usable])
+            for row, lot in zip(np.flatnonzero(usable), self._rng.random(usable.sum()).tolist(), strict=True):
+                drawn = self._drawn[truth[row]]
+                if len(drawn) < PER_CLASS or lot < drawn[-1][0]:
+                    bisect.insort(drawn, (lot, scored["en0_db"][row], outputs.embedding[row].copy()))
+                    del drawn[PER_CLASS:]
+
+    def references(self) -> References:
+        rows = ((embedding, number, db) for number, drawn in enumerate(self._drawn) for _, db, embedding in drawn)
+        return References.of(*map(np.array, zip(*rows, strict=True)))
 
 
 def calibrate(
@@ -102,7 +112,6 @@ def _steps(given: np.ndarray, detected: np.ndarray) -> list[Step]:
 
 def _fit(scorer: _Scorer, classes: int) -> Calibration:
     given, detected = (np.concatenate(scorer.parts[bounds]) for bounds in BOUNDS)
-    sums = scorer.embedding_sums
     found = float(detected["weight"].sum() / given["weight"].sum())
     # Recordings cut too tightly for the detector to work on leave only their given bounds to go by.
     used = dict(zip(BOUNDS, (given, detected if found >= 0.25 else given), strict=True))
@@ -116,7 +125,7 @@ def _fit(scorer: _Scorer, classes: int) -> Calibration:
             width_s=(float(given["width_s"].min()), float(given["width_s"].max())),
             min_en0_db=round(float(np.quantile(given["en0_db"], 0.01)), 1),
         ),
-        embeddings=(sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)).astype(np.float32),
+        references=scorer.references(),
         accuracy={
             bounds: float(np.average(each["nearest"] == each["truth"], weights=each["weight"]))
             for bounds, each in used.items()

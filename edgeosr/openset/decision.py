@@ -34,6 +34,11 @@ def support(counts: np.ndarray, rates: list[float]) -> Support:
     return Support(rows, columns, used, np.maximum(asked, 1 / (1 + used)))
 
 
+def pulses_to_calibrate(rate: float) -> int:
+    """The least n for which 1 / (1 + n) is no more than the rate."""
+    return int(np.ceil(1 / rate - 1e-9)) - 1
+
+
 def nearest_and_score(evidence: np.ndarray, strangeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     nearest = evidence.argmax(axis=1)
     scores = strangeness[np.arange(len(nearest)), nearest]

@@ -46,17 +46,19 @@ def fit_table(
     weights: np.ndarray,
     classes: int,
     true_db: np.ndarray | None = None,
+    trend: np.ndarray | None = None,
 ) -> ScoreTable:
     """`weights` is what each pulse counts for: the augmented copies of one pulse share a weight of 1.
 
-    `true_db` is the true E/N0, where that is known.
+    `true_db` is the true E/N0, where that is known. A `trend` from more pulses serves instead of these ones' own.
     """
     scores = np.nan_to_num(scores.astype(np.float32))
     bins = int(np.clip(weights.sum() // (classes * _PULSES_PER_CELL), 1, _MOST_BINS))
     edges = np.quantile(en0_db, np.arange(1, bins) / bins) if bins > 1 else np.zeros(0)
     bin_of = np.searchsorted(edges, en0_db)
     true_db = en0_db if true_db is None else np.where(np.isfinite(true_db), true_db, en0_db)
-    trend = fit_trend(scores, nearest * bins + bin_of, en0_db, true_db, weights.sum())
+    if trend is None:
+        trend = fit_trend(scores, nearest * bins + bin_of, en0_db, true_db, weights.sum())
     scores, cells = levelled(trend, scores, en0_db), []
     for label in range(classes + 1):
         rows = np.flatnonzero((nearest == label) | (label == classes))

@@ -23,10 +23,11 @@ DESCRIPTION = np.dtype(
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
-    """A batch that is ready for the network."""
+    """A batch that is ready for the network, and where it came from."""
 
     pulses: np.ndarray
     tiles: Any
+    source: Located
 
 
 class Cutter:
@@ -44,7 +45,7 @@ class Cutter:
         self.locator.forget_floor()
 
     def prepare(self, located: Located) -> Prepared:
-        held, cuts, samples, times, frequency, decimation = located
+        held, _, cuts, samples, times, frequency, decimation = located
         rate, detected = cuts["rate"], cuts["slack"] > 0
         if self._expected:
             cuts["usual_count"] = np.rint(np.minimum(self._expected.width_s * rate, MAX_PULSE_SAMPLES))
@@ -63,4 +64,4 @@ class Cutter:
         pulses["snr_db"] = pulses["power_dbfs"] - 10 * np.log10(measured["noise"])
         pulses["en0_db"] = pulses["snr_db"] + 10 * np.log10(measured["count"])
         pulses["flags"], pulses["detected"] = measured["flags"], detected
-        return Prepared(pulses, tiles)
+        return Prepared(pulses, tiles, located._replace(held=None))

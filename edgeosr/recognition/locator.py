@@ -1,6 +1,8 @@
 """Where the pulses lie in each input: by the detector, or as the input says."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +20,25 @@ from edgeosr.recognition.backends.interface import MAX_PULSES, MAX_SAMPLES, Fron
 _CLOCK_SLACK_NS = 10
 
 
+class Raw(NamedTuple):
+    """The host's own arrays of some complex samples, each with the number of its first. Nothing is copied to them."""
+
+    pieces: list[tuple[int, np.ndarray]]
+    format: SampleFormat
+
+    def read(self, first: int, last: int) -> bytes:
+        parts = (values[2 * max(first - at, 0) : 2 * max(last - at, 0)] for at, values in self.pieces)
+        return b"".join(part.tobytes() for part in parts)
+
+
 class Located(NamedTuple):
-    """Cuts of `held`, and where each starts in the input. Real input has two samples for each complex one."""
+    """Cuts of `held`, and where each starts in the input. Real input has two samples for each complex one.
+
+    `raw` is the same samples, for keeping a pulse once its verdict is known.
+    """
 
     held: Any
+    raw: Raw
     cuts: np.ndarray
     samples: np.ndarray
     times_ns: np.ndarray
@@ -29,7 +46,7 @@ class Located(NamedTuple):
     decimation: int
 
 
-def _batches(handle: Callable[[int, int], Any], decimation: int, *columns: np.ndarray) -> Iterator[Located]:
+def _batches(handle: Callable[[int, int], tuple[Any, Raw]], decimation: int, *columns: np.ndarray) -> Iterator[Located]:
     """`columns` are those of `Located`. `handle` is given the span of samples that each batch may read."""
     starts, ends = reach(columns[0])
     first = 0
@@ -38,10 +55,19 @@ def _batches(handle: Callable[[int, int], Any], decimation: int, *columns: np.nd
         highs = np.maximum.accumulate(ends[first : first + MAX_PULSES])
         count = max(1, int(np.searchsorted(highs - lows, MAX_SAMPLES, side="right")))
         cuts, samples, times_ns, frequencies = (column[first : first + count] for column in columns)
-        yield Located(
-            handle(int(lows[count - 1]), int(highs[count - 1])), cuts, samples, times_ns, frequencies, decimation
-        )
+        held, raw = handle(int(lows[count - 1]), int(highs[count - 1]))
+        yield Located(held, raw, cuts, samples, times_ns, frequencies, decimation)
         first += count
+
+
+def held_batches(backend: FrontEndBackend, whole: Raw, decimation: int, *columns: np.ndarray) -> Iterator[Located]:
+    """Cuts of one array, which need no detection."""
+    ((_, values),) = whole.pieces
+
+    def hold(first: int, last: int) -> tuple[Any, Raw]:
+        return backend.hold(values[2 * first : 2 * last], whole.format, first), whole
+
+    return _batches(hold, decimation, *columns)
 
 
 def _decimation(sample_format: SampleFormat) -> int:
@@ -59,12 +85,15 @@ def _tuning(chunk: Chunk) -> tuple[SampleFormat, float, float]:
 class _Stretch:
     """Unbroken samples of one tuning."""
 
-    def __init__(self, first: Chunk, detector: Detector, offset: OffsetTracker, backend: FrontEndBackend) -> None:
+    def __init__(
+        self, first: Chunk, detector: Detector, offset: OffsetTracker, backend: FrontEndBackend, history: int
+    ) -> None:
         self._format, self._rate, self._frequency = _tuning(first)
         self._detector, self._offset, self._backend = detector, offset, backend
         self._origin = self.next_sample = first.sample
         self._clock = (first.sample, first.time_ns)
-        self._stored = 0
+        self._stored, self._history = 0, history
+        self._recent: deque[tuple[int, np.ndarray]] = deque()
         self._waiting = np.zeros(0, CUT)
         self._downconverter = None if first.format.is_complex else Downconverter()
         backend.restart(_held_format(first.format))
@@ -91,6 +120,9 @@ class _Stretch:
             yield from self._search(*piece)
 
     def _search(self, values: np.ndarray, offset: complex, ending: bool) -> Iterator[Located]:
+        while len(self._recent) > 1 and self._recent[1][0] <= self._stored - self._history:
+            self._recent.popleft()
+        self._recent.append((self._stored, values))
         self._stored += len(values) // 2
         found = self._detector.feed(self._backend.push(values, offset), ending, offset)
         cuts = np.concatenate([self._waiting, found]) if len(self._waiting) else found
@@ -105,7 +137,11 @@ class _Stretch:
         samples = self._origin + cuts["start"] * decimation
         frequencies = np.full(ready, self._frequency)
         columns = cuts, samples, self._time_of(samples), frequencies
-        yield from _batches(lambda first, _: self._backend.keep(first), decimation, *columns)
+        yield from _batches(self._keep, decimation, *columns)
+
+    def _keep(self, first: int, last: int) -> tuple[Any, Raw]:
+        pieces = takewhile(lambda piece: piece[0] + len(piece[1]) // 2 > first, reversed(self._recent))
+        return self._backend.keep(first), Raw(list(pieces)[::-1], _held_format(self._format))
 
 
 class Locator:
@@ -133,7 +169,8 @@ class Locator:
         if retuned or not self._detector:
             self._tuning, self._detector = _tuning(item), Detector(self._settings, item.rate / _decimation(item.format))
             self._offset = OffsetTracker(_held_format(item.format), self._settings.max_samples)
-        self._stretch = self._stretch or _Stretch(item, self._detector, self._offset, self._backend)
+        history = Detector.history_samples(self._settings)
+        self._stretch = self._stretch or _Stretch(item, self._detector, self._offset, self._backend, history)
         yield from self._stretch.add(item)
 
     def flush(self) -> Iterator[Located]:
@@ -146,9 +183,9 @@ class Locator:
 
     def _given(self, pulses: CutPulses) -> Iterator[Located]:
         places, decimation = pulses.places, _decimation(pulses.format)
-        values, held_format = pulses.values, pulses.format
+        values = pulses.values
         if not pulses.format.is_complex:
-            values, held_format = Downconverter().convert(pulses.format.to_float(values), ending=True), COMPLEX_FLOAT
+            values = Downconverter().convert(pulses.format.to_float(values), ending=True)
         counts, longest = np.maximum(places["count"] // decimation, 1), self._settings.max_samples
         cuts = make_cuts(places["start"] // decimation, np.minimum(counts, longest), places["rate"] / decimation)
         cuts["first"], cuts["last"] = places["first"] // decimation, -(-places["last"] // decimation)
@@ -157,8 +194,5 @@ class Locator:
         cuts["flags"] = np.where(counts > longest, Flag.TRUNCATED, 0) | np.where(
             places["overlapped"], Flag.OVERLAPPED, 0
         )
-
-        def hold(first: int, last: int) -> Any:
-            return self._backend.hold(values[2 * first : 2 * last], held_format, first)
-
-        return _batches(hold, decimation, cuts, places["sample"], places["time_ns"], places["frequency"])
+        columns = cuts, places["sample"], places["time_ns"], places["frequency"]
+        return held_batches(self._backend, Raw([(0, values)], _held_format(pulses.format)), decimation, *columns)

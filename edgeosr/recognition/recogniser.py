@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeosr.bundle.file import Bundle
-from edgeosr.bundle.manifest import BOUNDS
 from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.inputs import Input
-from edgeosr.openset.decision import Decider, nearest_and_score
+from edgeosr.openset.decision import nearest_and_score
+from edgeosr.openset.policy import Policy
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.backends.interface import Backend
 from edgeosr.recognition.cutter import Cutter, Prepared
+from edgeosr.recognition.locator import Located
 
 # How far past the calibrated ranges a pulse may lie before it is flagged.
 _WIDTH_FACTOR = 1.5
@@ -21,49 +22,39 @@ _EN0_MARGIN_DB = 2
 
 
 class Verdicts(NamedTuple):
-    """One row per pulse, all decided by one version of the thresholds."""
+    """One row per pulse, all decided by one policy. The middle fields are those of its `Decisions`."""
 
     pulses: np.ndarray
-    nearest: np.ndarray
     scores: np.ndarray
+    embeddings: np.ndarray
+    nearest: np.ndarray
     p_values: np.ndarray
     known: np.ndarray
-    embeddings: np.ndarray
-    thresholds: int
+    taught: np.ndarray
+    muted_by: np.ndarray
+    policy: Policy
+    source: Located
 
 
 class Recogniser:
-    """`cutter` and `judge` share no state, so one thread may cut while another judges."""
+    """`cutter` and `judge` share no state, so one thread may cut while another judges.
+
+    Any thread may set `policy`, which decides from the next batch on. At first it has only the rates of `thresholds`.
+    """
 
     def __init__(self, bundle: Bundle, thresholds: Thresholds | None = None, backend: Backend | None = None) -> None:
         self.bundle = bundle
         self.backend = backend or cpu_backend(bundle)
         self.cutter = Cutter(bundle.manifest.front_end, self.backend.front_end)
-        self.use(thresholds or Thresholds())
-
-    def use(self, thresholds: Thresholds) -> None:
-        """Decide by these from the next batch on. Any thread may call this."""
-        tables, rates = (
-            self.bundle.tables[self.backend.precision],
-            thresholds.rates(self.bundle.manifest.labels),
-        )
-        self._deciding = thresholds, [Decider(tables[bounds], rates) for bounds in BOUNDS]
-
-    @property
-    def thresholds(self) -> Thresholds:
-        return self._deciding[0]
+        self.policy = Policy(bundle.known(self.backend.precision), thresholds or Thresholds())
 
     def judge(self, batch: Prepared) -> Verdicts:
         outputs = self.backend.network.infer(batch.tiles)
         nearest, scores = nearest_and_score(outputs.evidence, outputs.strangeness)
-        pulses = batch.pulses
-        thresholds, deciders = self._deciding
-        p_values, known = np.empty(len(pulses)), np.empty(len(pulses), bool)
-        for rows, decider in zip((~pulses["detected"], pulses["detected"]), deciders, strict=True):
-            if rows.any():
-                p_values[rows], known[rows] = decider.decide(nearest[rows], scores[rows], pulses["en0_db"][rows])
+        pulses, policy = batch.pulses, self.policy
         pulses["flags"] |= np.where(self._in_range(pulses), 0, Flag.OUT_OF_RANGE)
-        return Verdicts(pulses, nearest, scores, p_values, known, outputs.embedding, thresholds.version)
+        decisions = policy.decide(pulses, nearest, scores, outputs.embedding)
+        return Verdicts(pulses, scores, outputs.embedding, *decisions, policy, batch.source)
 
     def recognise(self, inputs: Iterable[Input]) -> Iterator[Verdicts]:
         """Every pulse in a whole stream."""

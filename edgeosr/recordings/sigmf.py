@@ -48,6 +48,7 @@ class Annotation(Struct, rename=_core, omit_defaults=True, gc=False):
     freq_lower_edge: float | None = None
     freq_upper_edge: float | None = None
     snr_db: float | None = field(default=None, name="edgeosr:snr_db")
+    comment: str | None = None
 
 
 class Metadata(Struct):

@@ -40,6 +40,12 @@ class Address:
         return socket.socket(family, socket.SOCK_DGRAM), where
 
 
+def udp_name(listener: socket.socket) -> str:
+    """With the port that it really has."""
+    host, port = listener.getsockname()[:2]
+    return f"udp://{f'[{host}]' if ':' in host else host}:{port}"
+
+
 def is_console(port: str) -> bool:
     return Path(port).resolve().name in ("ttyTCU0", "ttyUTC0")
 

@@ -14,6 +14,7 @@ from edgeosr.files import read_document
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
     input: str = ""
     output: str | list[str] = "-"
+    control: str | list[str] = []
     bundle: str | None = None
     backend: str = "auto"
     precision: str | None = None
@@ -26,10 +27,19 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         default_factory=socket.gethostname
     )
     heartbeat_s: Annotated[float, Meta(ge=0.05, le=86400)] = 10
+    keep_mb: Annotated[float, Meta(ge=0, le=1e6)] = 256
 
     @property
     def outputs(self) -> list[str]:
-        return [self.output] if isinstance(self.output, str) else list(dict.fromkeys(self.output))
+        return _each_once(self.output)
+
+    @property
+    def controls(self) -> list[str]:
+        return _each_once(self.control)
+
+
+def _each_once(names: str | list[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
 def merged_config(path: Path | None, options: dict[str, object]) -> Config:

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Counters(Struct):
-    """Each is written by one thread only."""
+    """Each is written by one thread at a time."""
 
     samples_in: int = 0
     samples_lost: int = 0
@@ -22,3 +22,12 @@ class Counters(Struct):
     input_errors: int = 0
     known: int = 0
     unknown: int = 0
+    pulses_muted: int = 0
+    pulses_unkept: int = 0
+    unknown_ungrouped: int = 0
+    commands_accepted: int = 0
+    commands_unsigned: int = 0
+    commands_misaddressed: int = 0
+    commands_replayed: int = 0
+    commands_damaged: int = 0
+    commands_shed: int = 0

@@ -1,24 +1,30 @@
-"""The daemon's threads: receive, locate, prepare, judge, and one for each output."""
+"""The daemon's threads: receive, locate, prepare, judge, keep, and one for each output and each control link."""
 
+import logging
 import os
 import threading
 import time
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
 
 from edgeosr.errors import GpuFault
+from edgeosr.openset.drift import DriftWatch
 from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
-from edgeosr.recognition.recogniser import Recogniser
+from edgeosr.recognition.recogniser import Recogniser, Verdicts
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.intake import Intake
+from edgeosr.runtime.keeper import Keeper
 from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.reporter import Reporter
-from edgeosr.runtime.status import OutputStatus, Status
-from edgeosr.wire.records import Record
+from edgeosr.wire.records import EventKind, Record
+from edgeosr.wire.status import OutputStatus, Status
+
+log = logging.getLogger(__name__)
 
 # Once told to stop, the outputs get this long to send what they hold.
 _FLUSH_S = 2.0
@@ -28,7 +34,10 @@ _STUCK_S = 10.0
 
 
 class Daemon:
-    """If any thread fails, all stop and `run` raises its error: a daemon never lives on half dead."""
+    """If any thread fails, all stop and `run` raises its error: a daemon never lives on half dead.
+
+    `keeper`, `control` (each link's worker) and `standing_warning` may be set before `run`.
+    """
 
     def __init__(
         self,
@@ -42,8 +51,13 @@ class Daemon:
         self._sensor, self._boot, self._reporter = sensor, boot, Reporter(sensor, boot)
         # A recogniser in a queue takes over from the one before it, so every pulse meets only one.
         self._located: Mailbox[Located | Recogniser] = Mailbox(2)
-        self._batches: Mailbox[Prepared | Recogniser | Literal["heartbeat"]] = Mailbox(4)
+        self._batches: Mailbox[Prepared | Recogniser | Literal["heartbeat", "events"]] = Mailbox(4)
         self._switched = threading.Event()
+        self._events: deque[tuple[EventKind, str]] = deque()
+        self._muted: Counter[int] = Counter()
+        self.keeper: Keeper | None = None
+        self.control: dict[str, Callable[[], None]] = {}
+        self.standing_warning: str | None = None
         self._started = time.monotonic()
         self._failures: list[BaseException] = []
         self._stop = threading.Event()
@@ -57,6 +71,17 @@ class Daemon:
     def begin_with(self, recogniser: Recogniser) -> None:
         self.recogniser = self._wanted = recogniser
         self._reporter.use(recogniser.bundle)
+        self._drift = DriftWatch(recogniser.policy)
+
+    @property
+    def judged(self) -> int:
+        return self._counters.known + self._counters.unknown
+
+    def tell(self, kind: EventKind, message: str) -> None:
+        """Log an event, and report it before the next batch. Any thread may call this."""
+        log.log(logging.WARNING if kind in ("drift", "warning") else logging.INFO, "%s: %s", kind, message)
+        self._events.append((kind, message))
+        self._batches.put("events", 0, wait=False)
 
     def switch_to(self, recogniser: Recogniser) -> None:
         """Returns when it is deciding, or when the daemon is stopping. The stream has a break there."""
@@ -71,7 +96,12 @@ class Daemon:
         first = self.recogniser
         self._start("locate", lambda: self._locate(first))
         self._start("prepare", lambda: self._prepare(first))
+        for warning in self._warnings():
+            self.tell("warning", warning)
         judging = self._start("judge", self._judge)
+        keeping = self._start("keep", self.keeper.work) if self.keeper else None
+        for name, work in self.control.items():
+            self._start(name, work)
         delivering = [self._start(output.name, output.deliver) for output in self._outputs]
         next_heartbeat, deadline = time.monotonic(), float("inf")
         for thread in (judging, *delivering):
@@ -90,6 +120,8 @@ class Daemon:
                 thread.join(_POLL_S)
         for output in self._outputs:
             output.abandon()
+        if keeping:
+            keeping.join(_STUCK_S)
         if self._failures:
             raise self._failures[0]
 
@@ -102,14 +134,23 @@ class Daemon:
             boot=self._boot,
             bundle=recogniser.bundle.id,
             backend=f"{recogniser.backend.name} {recogniser.backend.precision}",
-            thresholds=recogniser.thresholds.version,
+            thresholds=recogniser.policy.thresholds.version,
             input=self._intake.source.name,
+            control=list(self.control),
             clock=self._intake.clock,
             uptime_s=round(time.monotonic() - self._started, 1),
             noise_dbfs=recogniser.cutter.locator.noise_dbfs,
+            warnings=self._warnings(),
             counters=msgspec.structs.asdict(self._counters),
+            muted=dict(self._muted),
             outputs=[OutputStatus(output.name, output.sent, output.dropped) for output in self._outputs],
         )
+
+    def _warnings(self) -> list[str]:
+        policy = self.recogniser.policy
+        drift = self._drift.warning if self._drift.policy is policy else None
+        keeping = self.keeper.warning if self.keeper else None
+        return list(filter(None, (self.standing_warning, *policy.notes, drift, keeping)))
 
     def _start(self, name: str, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
@@ -135,6 +176,8 @@ class Daemon:
     def _close_outputs(self) -> None:
         for output in self._outputs:
             output.close()
+        if self.keeper:
+            self.keeper.close()
 
     def _locate(self, recogniser: Recogniser) -> None:
         def pass_on(batches: Iterable[Located]) -> None:
@@ -163,26 +206,45 @@ class Daemon:
     def _judge(self) -> None:
         try:
             while (item := self._batches.get()) is not None:
-                self._offer(self._records_for(item))
+                records = []
+                while self._events:
+                    records += self._reporter.event(*self._events.popleft())
+                self._offer(records + self._records_for(item))
         except GpuFault as fault:
             self._fail(fault, "judge")
         if self._failures and isinstance(self._failures[0], GpuFault):
             self._offer(self._reporter.event("gpu_fault", str(self._failures[0])))
         self._close_outputs()
 
-    def _records_for(self, item: Prepared | Recogniser | Literal["heartbeat"]) -> list[Record]:
+    def _records_for(self, item: Prepared | Recogniser | Literal["heartbeat", "events"]) -> list[Record]:
         if isinstance(item, str):
-            return self._reporter.heartbeat(self.status())
+            return self._reporter.heartbeat(self.status()) if item == "heartbeat" else []
         if isinstance(item, Recogniser):
             self.recogniser.backend.close()
-            self.recogniser = item
+            self.recogniser, self.standing_warning = item, None
             self._reporter.use(item.bundle)
             self._switched.set()
             return self._reporter.event("bundle", f"{item.bundle.id} on {self.status().backend}")
         verdicts = self.recogniser.judge(item)
-        self._counters.known += int(verdicts.known.sum())
-        self._counters.unknown += int((~verdicts.known).sum())
-        return self._reporter.pulses(verdicts)
+        if self.keeper:
+            self.keeper.offer(verdicts, self.recogniser.bundle)
+        return self._reporter.pulses(verdicts) + self._count(verdicts)
+
+    def _count(self, verdicts: Verdicts) -> list[Record]:
+        """Returns an event if these pulses show that the site has drifted."""
+        known = int(verdicts.known.sum())
+        self._counters.known += known
+        self._counters.unknown += len(verdicts.known) - known
+        if muted := verdicts.muted_by[verdicts.muted_by > 0].tolist():
+            self._counters.pulses_muted += len(muted)
+            self._muted = self._muted + Counter(muted)
+        if self._drift.policy is not verdicts.policy:
+            self._drift = DriftWatch(verdicts.policy)
+        by_tables = verdicts.known & ~verdicts.taught & (verdicts.muted_by == 0)
+        if not self._drift.observe(verdicts.nearest[by_tables], verdicts.p_values[by_tables]):
+            return []
+        log.warning("%s", self._drift.warning)
+        return self._reporter.event("drift", str(self._drift.warning))
 
     def _offer(self, records: list[Record]) -> None:
         for output in self._outputs:

@@ -10,7 +10,7 @@ from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.runtime.sources.host_clock import HostClock
 from edgeosr.runtime.sources.opening import Source
-from edgeosr.wire.records import Clock
+from edgeosr.wire.status import Clock
 
 log = logging.getLogger(__name__)
 

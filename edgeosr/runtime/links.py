@@ -7,6 +7,7 @@ import select
 import socket
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from edgeosr.runtime.address import ENOUGH_BUFFER, Address, is_console
 log = logging.getLogger(__name__)
 
 _WANTED_BUFFER = 32 << 20
+_TURN_S = 0.002
 
 
 def open_stream(address: Address, stack: ExitStack) -> int:
@@ -56,7 +58,9 @@ class SerialLink:
             raise InputError(f"{address.place} is the board's console; use /dev/ttyTHS1 or a USB adapter")
         self.baud = address.baud
         self._lock = threading.Lock()
-        self._writing = threading.Lock()
+        # Writers queue at the first lock for the second, so one that never pauses cannot shut the others out.
+        self._next_writer, self._writing = threading.Lock(), threading.Lock()
+        self._written = 0
         try:
             self._port = serial.Serial(address.place, address.baud, exclusive=True)
         except (serial.SerialException, ValueError) as error:
@@ -88,15 +92,26 @@ class SerialLink:
             raise
 
     def write(self, data: bytes) -> None:
-        with self._writing:
-            try:
-                descriptor = self._descriptor()
-                while data:
-                    if select.select([], [descriptor], [], 1)[1]:
-                        data = data[os.write(descriptor, data) :]
-            except OSError:
-                self.close()
-                raise
+        with self._next_writer:
+            self._writing.acquire()
+        try:
+            descriptor = self._descriptor()
+            while data:
+                if select.select([], [descriptor], [], 1)[1]:
+                    self._written += (count := os.write(descriptor, data))
+                    data = data[count:]
+        except OSError:
+            self.close()
+            raise
+        finally:
+            self._writing.release()
+
+    def write_in_turn(self, data: bytes) -> None:
+        """Then wait while others write as much, if they have that much to write."""
+        self.write(data)
+        their_share = self._written + len(data)
+        while self._written < their_share and (self._writing.locked() or self._next_writer.locked()):
+            time.sleep(_TURN_S)
 
     def close(self) -> None:
         with self._lock:

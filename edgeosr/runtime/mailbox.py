@@ -38,11 +38,19 @@ class Mailbox(Generic[T]):
                 self._changed.notify_all()
             return not self._closed
 
-    def get(self) -> T | None:
-        """The oldest item, or None once the box is closed and empty."""
+    @property
+    def finished(self) -> bool:
+        return self._closed and not self._items
+
+    def wait_until_empty(self, most_s: float) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._items, most_s)
+
+    def get(self, most_s: float | None = None) -> T | None:
+        """The oldest item; or None once the box is closed and empty, or after that long without one."""
         with self._changed:
             self._taken_at = None
-            self._changed.wait_for(lambda: self._items or self._closed)
+            self._changed.wait_for(lambda: self._items or self._closed, most_s)
             if not self._items:
                 return None
             item, size = self._items.popleft()

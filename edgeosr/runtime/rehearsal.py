@@ -15,12 +15,12 @@ import numpy as np
 from edgeosr.dsp.inputs import Chunk
 from edgeosr.errors import InputError
 from edgeosr.evaluation.outcomes import Outcomes, Truth, compare, from_reports
+from edgeosr.field.state import State
 from edgeosr.runtime.address import LOOPBACK, parse_address
-from edgeosr.runtime.control import ask
+from edgeosr.runtime.control.local import daemon_status
 from edgeosr.runtime.listener import Listener
 from edgeosr.runtime.simulated_inputs import Simulation
 from edgeosr.runtime.stand_in import send
-from edgeosr.runtime.state import State
 
 
 class Rehearsal:
@@ -39,7 +39,7 @@ class Rehearsal:
         command += ["--input", f"udp://{LOOPBACK}:0", "--output", f"udp://{LOOPBACK}:{self._listener.port}"]
         self._daemon = stack.enter_context(subprocess.Popen(command, stderr=stack.enter_context(self._log.open("w"))))
         stack.callback(self._daemon.terminate)
-        while not (status := ask(folder, "status")):
+        while not (status := daemon_status(folder)):
             self._check_daemon()
             time.sleep(0.05)
         sender = stack.enter_context(ThreadPoolExecutor(1))

@@ -3,14 +3,13 @@
 import time
 from collections.abc import Iterable
 from itertools import repeat
-from typing import Literal
 
 import numpy as np
 
 from edgeosr.bundle.file import Bundle
 from edgeosr.recognition.recogniser import Verdicts
-from edgeosr.runtime.status import Status
-from edgeosr.wire.records import FLAG_NAMES, Event, Heartbeat, PulseReport, Record, format_times
+from edgeosr.wire.records import FLAG_NAMES, Event, EventKind, Heartbeat, PulseReport, Record, format_times
+from edgeosr.wire.status import Status
 
 
 def _rounded(values: np.ndarray, decimals: int) -> list[float]:
@@ -24,12 +23,14 @@ class Reporter:
         self._sensor, self._boot, self._next = sensor, boot, 0
 
     def use(self, bundle: Bundle) -> None:
-        self._bundle, self._labels = bundle.id, bundle.manifest.labels
+        self._bundle = bundle.id
 
     def pulses(self, verdicts: Verdicts) -> list[Record]:
-        pulses, first = verdicts.pulses, self._next
+        """Those that are not muted."""
+        shown = verdicts.muted_by == 0 if verdicts.muted_by.any() else slice(None)
+        pulses, first, labels = verdicts.pulses[shown], self._next, verdicts.policy.labels
         self._next += len(pulses)
-        known, nearest = verdicts.known.tolist(), [self._labels[number] for number in verdicts.nearest.tolist()]
+        known, nearest = verdicts.known[shown].tolist(), [labels[number] for number in verdicts.nearest[shown].tolist()]
         # Built a column at a time, in the order of the report's fields, so that Python does little per pulse.
         columns: list[Iterable] = [
             *(repeat(self._sensor), repeat(self._boot), range(first, self._next)),
@@ -38,9 +39,9 @@ class Reporter:
             *(_rounded(pulses[name], 1) for name in ("frequency_hz", "bandwidth_hz", "snr_db", "power_dbfs")),
             ["known" if each else "unknown" for each in known],
             [label if each else None for label, each in zip(nearest, known, strict=True)],
-            *(nearest, _rounded(verdicts.scores, 3), _rounded(verdicts.p_values, 7)),
+            *(nearest, _rounded(verdicts.scores[shown], 3), _rounded(verdicts.p_values[shown], 7)),
             [FLAG_NAMES[bits] for bits in pulses["flags"].tolist()],
-            *(repeat(self._bundle), repeat(verdicts.thresholds)),
+            *(repeat(self._bundle), repeat(verdicts.policy.thresholds.version)),
         ]
         return list(map(PulseReport, *columns))
 
@@ -51,7 +52,7 @@ class Reporter:
         health = status.clock, status.uptime_s, status.noise_dbfs, counters
         return [Heartbeat(*self._heading(), *health, self._bundle, status.thresholds)]
 
-    def event(self, kind: Literal["bundle", "gpu_fault"], message: str) -> list[Record]:
+    def event(self, kind: EventKind, message: str) -> list[Record]:
         return [Event(*self._heading(), kind, message)]
 
     def _heading(self) -> tuple[str, int, int, str | None]:

@@ -87,7 +87,7 @@ class Chooser:
             raise InputError(f"{bundle.id} cannot run here: {'; '.join(map(str, choice.trials))}; {fix}")
         return choice
 
-    def open(self, bundle: Bundle, thresholds: Thresholds) -> tuple[Recogniser, Choice]:
+    def open(self, bundle: Bundle, thresholds: Thresholds | None = None) -> tuple[Recogniser, Choice]:
         """A recogniser that has just passed its self-test. If what passed before no longer does, all is tried again."""
         try:
             return self.open_as_chosen(bundle, thresholds, self.choose(bundle))
@@ -95,7 +95,9 @@ class Chooser:
             log.warning("%s; trying each precision again", getattr(error, "cause", error))
             return self.open_as_chosen(bundle, thresholds, self.choose(bundle, afresh=True))
 
-    def open_as_chosen(self, bundle: Bundle, thresholds: Thresholds, choice: Choice) -> tuple[Recogniser, Choice]:
+    def open_as_chosen(
+        self, bundle: Bundle, thresholds: Thresholds | None, choice: Choice
+    ) -> tuple[Recogniser, Choice]:
         assert choice.chosen
         recogniser = Recogniser(bundle, thresholds, self._load(bundle, choice.chosen))
         try:

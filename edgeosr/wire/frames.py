@@ -18,6 +18,8 @@ class Kind(enum.IntEnum):
     PULSE = 2
     REPORT = 3
     RECORD = 4
+    COMMAND = 5
+    ANSWER = 6
 
 
 class BadFrame(ValueError):

@@ -11,8 +11,9 @@ from msgspec import Struct
 from edgeosr.dsp.cuts import Flag
 from edgeosr.dsp.inputs import NO_TIME
 from edgeosr.wire.frames import BadFrame, Kind, seal, unseal
+from edgeosr.wire.status import Clock
 
-Clock = Literal["source", "host", "none"]
+EventKind = Literal["bundle", "thresholds", "drift", "warning", "gpu_fault"]
 FLAG_NAMES = [tuple(str(flag.name).lower() for flag in Flag if bits & flag) for bits in range(1 << len(Flag))]
 _REPORT = struct.Struct("<IQQIqdffffffBBI")
 _JSON = msgspec.json.Encoder()
@@ -58,7 +59,7 @@ class Event(Struct, tag="event", tag_field="type"):
     boot: int
     seq: int
     time: str | None
-    event: Literal["bundle", "gpu_fault"]
+    event: EventKind
     message: str
 
 

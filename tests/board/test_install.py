@@ -22,13 +22,13 @@ from helpers import (
 )
 
 from edgeosr.bundle.file import open_bundle, write_bundle
+from edgeosr.field.state import State
 from edgeosr.recognition.backends.onnx_network import QUANTISES_HALF
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.daemon import Daemon
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.sources.opening import Source
-from edgeosr.runtime.state import State
 from edgeosr.selection.records import Trial
 from edgeosr.selection.trials import fastest
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from edgeosr.openset.summary import Calibrated
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeosr.openset.decision import Decider, nearest_and_score
-from edgeosr.openset.summary import Calibrated
 from edgeosr.openset.table import fit_table
 from edgeosr.openset.thresholds import Thresholds
 

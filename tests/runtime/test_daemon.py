@@ -4,6 +4,7 @@ import pytest
 from helpers import FIXTURES, as_chunk, chirp_train
 
 from edgeosr.bundle.file import open_bundle
+from edgeosr.field.state import State
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.address import parse_address
 from edgeosr.runtime.counters import Counters
@@ -11,7 +12,6 @@ from edgeosr.runtime.daemon import Daemon
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.sources.opening import Source
-from edgeosr.runtime.state import State
 
 
 def test_a_live_input_sheds_what_has_no_room_and_counts_it():

@@ -6,8 +6,8 @@ import msgspec
 
 from edgeosr.bundle.file import open_bundle
 from edgeosr.errors import GpuFault, InputError
+from edgeosr.field.state import State
 from edgeosr.runtime.config import Config
-from edgeosr.runtime.state import State
 from edgeosr.selection.chooser import Chooser
 
 
@@ -18,7 +18,7 @@ def _exercise(config: Config) -> None:
         choice = chooser.last_choice(bundle)
         print(msgspec.json.encode(choice).decode(), flush=True)
         if choice and choice.chosen:
-            chooser.open_as_chosen(bundle, state.thresholds(), choice)
+            chooser.open_as_chosen(bundle, None, choice)
 
 
 if __name__ == "__main__":

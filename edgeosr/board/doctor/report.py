@@ -10,12 +10,12 @@ from edgeosr.board.doctor.libraries import check_libraries
 from edgeosr.board.doctor.ports import check_port, usual_ports
 from edgeosr.board.host import Host, read_host
 from edgeosr.errors import InputError
+from edgeosr.field.state import State
 from edgeosr.runtime.address import ENOUGH_BUFFER, parse_address
 from edgeosr.runtime.config import Config
-from edgeosr.runtime.control import ask
-from edgeosr.runtime.state import State
-from edgeosr.runtime.status import Status
+from edgeosr.runtime.control.local import daemon_status
 from edgeosr.selection.records import Choice
+from edgeosr.wire.status import Status
 
 _LOG_LINES = 40
 
@@ -42,13 +42,13 @@ def examine(config: Config, ports: list[str], root: Path = Path("/")) -> Report:
     choice, of_engines = check_engines(config, host)
     findings = [*check_libraries(host, root), *of_engines, _check_socket_buffer(host.socket_buffer_limit)]
     try:
-        daemon = ask(state.folder, "status", wait_s=5)
+        daemon = daemon_status(state.folder, wait_s=5)
     except (InputError, OSError) as error:
         daemon = None
         findings.append(
             Finding("daemon", "warning", str(error), "it may be building engines, or belong to another user")
         )
-    addresses = [parse_address(text) for text in (config.input, *config.outputs) if text]
+    addresses = [parse_address(text) for text in (config.input, *config.outputs, *config.controls) if text]
     needed = [*ports, *(each.place for each in addresses if each.kind == "serial")]
     findings += [
         check_port(port, daemon.pid if daemon else None, bool(needed))

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -66,10 +67,10 @@ class BareSamples:
 
 
 class Frames:
-    """Sample and pulse frames: one per `add`, or COBS-framed within a byte stream."""
+    """Sample and pulse frames: one per `add`, or COBS-framed within a byte stream. Commands may come between them."""
 
-    def __init__(self, counters: Counters, in_stream: bool) -> None:
-        self._counters = counters
+    def __init__(self, counters: Counters, in_stream: bool, on_command: Callable[[bytes], None] | None = None) -> None:
+        self._counters, self._on_command = counters, on_command
         self._splitter = Splitter(b"\0") if in_stream else None
         self._expected: int | None = None
         self._previous = b""
@@ -103,9 +104,11 @@ class Frames:
     def _add_frame(self, frame: bytes) -> None:
         try:
             kind, sequence, payload = unseal(frame)
-            if kind not in (Kind.SAMPLES, Kind.PULSE):
+            if kind == Kind.COMMAND and self._on_command:
+                self._on_command(frame)
+            elif kind not in (Kind.SAMPLES, Kind.PULSE):
                 raise BadFrame("it carries no samples")
-            if self._in_order(sequence, frame):
+            elif self._in_order(sequence, frame):
                 if kind == Kind.PULSE:
                     self._add_pulse(*read_pulse(payload))
                 else:

@@ -1,6 +1,6 @@
 """Opening the source that the user names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Input
 from edgeosr.errors import InputError
 from edgeosr.recordings.opening import Stated, is_sigmf, open_recording
-from edgeosr.runtime.address import Address
+from edgeosr.runtime.address import Address, udp_name
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.links import SerialLinks, listen_udp, open_stream, warn_of_small_buffer
 from edgeosr.runtime.sources.decoders import BareSamples, Decoder, Frames
@@ -56,6 +56,7 @@ def open_source(
     annotated: bool,
     counters: Counters,
     links: SerialLinks,
+    on_command: Callable[[bytes], None],
     stack: ExitStack,
 ) -> Source:
     path = Path(address.place)
@@ -67,7 +68,7 @@ def open_source(
     if stated.format and stated.rate:
         decoder = BareSamples(sample_format(stated.format), stated.rate, stated.frequency or 0.0, counters)
     elif stated == Stated():
-        decoder = Frames(counters, in_stream=address.kind != "udp")
+        decoder = Frames(counters, address.kind != "udp", on_command if address.kind == "serial" else None)
     else:
         raise InputError("bare samples need both --format and --rate; frames carry their own, and take neither")
     name = address.text
@@ -75,11 +76,7 @@ def open_source(
     if address.kind == "udp":
         listener = stack.enter_context(listen_udp(address))
         warn_of_small_buffer(listener)
-        host, port = listener.getsockname()[:2]
-        name, transport = (
-            f"udp://{f'[{host}]' if ':' in host else host}:{port}",
-            UdpTransport(listener, counters),
-        )
+        name, transport = udp_name(listener), UdpTransport(listener, counters)
     elif address.kind == "serial":
         transport = SerialTransport(links.open(address), counters)
     else:

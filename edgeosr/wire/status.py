@@ -1,8 +1,10 @@
 """What a daemon says about itself."""
 
+from typing import Literal
+
 from msgspec import Struct
 
-from edgeosr.wire.records import Clock
+Clock = Literal["source", "host", "none"]
 
 
 class OutputStatus(Struct, frozen=True):
@@ -12,6 +14,8 @@ class OutputStatus(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True):
+    """`muted` counts the reports that each mute has hidden, by the version that brought it."""
+
     running: bool
     pid: int
     sensor: str
@@ -20,8 +24,11 @@ class Status(Struct, frozen=True):
     backend: str
     thresholds: int
     input: str
+    control: list[str]
     clock: Clock
     uptime_s: float
     noise_dbfs: float | None
+    warnings: list[str]
     counters: dict[str, int]
+    muted: dict[int, int]
     outputs: list[OutputStatus]

@@ -1,0 +1,149 @@
+"""One version of the thresholds, made ready for one bundle: everything that turns outputs into verdicts."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from edgeosr.openset.decision import Decider, support
+from edgeosr.openset.prototype import Prototype
+from edgeosr.openset.references import References
+from edgeosr.openset.table import ScoreTable
+from edgeosr.openset.thresholds import ClassSupport, Rule, Thresholds
+
+# Of pulses like those that were rejected or muted, this share is let through.
+_MISSED = 0.01
+
+
+class Known(NamedTuple):
+    """What a bundle knows, in one precision. `tables` are for given bounds and for detected ones."""
+
+    labels: list[str]
+    tables: Sequence[ScoreTable]
+    references: References
+
+
+class Site(NamedTuple):
+    """Tables fitted on confirmed pulses, and which of the bundle's classes they decide."""
+
+    tables: Sequence[ScoreTable]
+    covered: np.ndarray
+
+
+class Decisions(NamedTuple):
+    """`nearest` indexes the policy's labels. `taught` marks what a prototype decided.
+
+    `muted_by` is the version of the rule that hides a pulse, or 0.
+    """
+
+    nearest: np.ndarray
+    p_values: np.ndarray
+    known: np.ndarray
+    taught: np.ndarray
+    muted_by: np.ndarray
+
+
+class Policy:
+    """It never changes, so a batch that is decided by one call is decided by one version.
+
+    `notes` say what the thresholds ask that this bundle cannot give.
+    """
+
+    def __init__(
+        self,
+        known: Known,
+        thresholds: Thresholds,
+        site: Site | None = None,
+        prototypes: Sequence[tuple[Rule, Prototype]] = (),
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.thresholds, self.notes = thresholds, list(notes)
+        self._known, self._site, self._rates = known, site, thresholds.rates(known.labels)
+        self.labels = list(dict.fromkeys([*known.labels, *(rule.label for rule, _ in prototypes if rule.label)]))
+        self._deciders = [Decider(table, self._rates) for table in known.tables]
+        self._site_deciders = [Decider(table, self._rates) for table in site.tables] if site else []
+        self._claims = [each for each in prototypes if each[0].kind != "mute"]
+        self._prototypes = prototypes
+        self._mutes: list[tuple[Rule, Prototype | None]] = [
+            (rule, None) for rule in thresholds.rules if not rule.pulses
+        ]
+        self._mutes += [each for each in prototypes if each[0].kind == "mute"]
+
+    def with_rates(self, thresholds: Thresholds) -> "Policy":
+        return Policy(self._known, thresholds, self._site, self._prototypes)
+
+    def decide(self, pulses: np.ndarray, nearest: np.ndarray, scores: np.ndarray, embeddings: np.ndarray) -> Decisions:
+        count = len(pulses)
+        made = Decisions(nearest.copy(), np.empty(count), np.empty(count, bool), np.zeros(count, bool), 0 * nearest)
+        at_site = self._site.covered[nearest] if self._site else np.False_
+        for deciders, chosen in ((self._deciders, ~at_site), (self._site_deciders, at_site)):
+            for detected, decider in enumerate(deciders):
+                if (rows := chosen & (pulses["detected"] == detected)).any():
+                    decided = decider.decide(nearest[rows], scores[rows], pulses["en0_db"][rows])
+                    made.p_values[rows], made.known[rows] = decided
+        if self._claims:
+            self._let_prototypes_claim(made, nearest, pulses["en0_db"], embeddings, np.isfinite(scores))
+        for rule, prototype in self._mutes:
+            low, high = rule.band_hz or (-np.inf, np.inf)
+            hidden = (pulses["frequency_hz"] >= low) & (pulses["frequency_hz"] <= high)
+            if prototype and (hidden := hidden & ~made.known & np.isfinite(scores)).any():
+                hidden[hidden] = self._match(rule, prototype, embeddings[hidden], pulses["en0_db"][hidden])[2]
+            made.muted_by[hidden] = rule.version
+        return made
+
+    def _rate_of(self, rule: Rule, prototype: Prototype) -> float:
+        return max(self.thresholds.rates([rule.label])[0] if rule.label else _MISSED, prototype.lowest_rate)
+
+    def _match(
+        self, rule: Rule, prototype: Prototype, embeddings: np.ndarray, en0_db: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Distances, p-values, and which pulses are within the prototype."""
+        distances = prototype.cloud.distances(embeddings)
+        p_values = prototype.p_values(distances, en0_db)
+        return distances, p_values, p_values > self._rate_of(rule, prototype)
+
+    def _let_prototypes_claim(
+        self, made: Decisions, nearest: np.ndarray, en0_db: np.ndarray, embeddings: np.ndarray, scored: np.ndarray
+    ) -> None:
+        """The nearest that a pulse lies within takes it. A known pulse's own class competes too."""
+        best, unmeasured = np.full(len(nearest), np.inf), made.known.copy()
+        for rule, prototype in self._claims:
+            distances, p_values, within = self._match(rule, prototype, embeddings, en0_db)
+            if (rows := within & unmeasured).any():
+                best[rows], unmeasured[rows] = self._known.references.distances(embeddings[rows], nearest[rows]), False
+            rows = within & scored & (distances < best)
+            best[rows], made.taught[rows], made.known[rows] = distances[rows], True, rule.kind == "class"
+            made.p_values[rows] = p_values[rows] if rule.label else 0
+            made.nearest[rows] = self.labels.index(rule.label) if rule.label else nearest[rows]
+
+    def shares_taken(self, version: int) -> dict[str, float]:
+        """How much of each other class of the bundle's a rule takes, going by the references."""
+        references, shares = self._known.references, {}
+        for rule, prototype in self._claims:
+            if rule.version == version:
+                distances, _, within = self._match(rule, prototype, references.embeddings, references.en0_db)
+                for number in np.unique(references.classes[within]).tolist():
+                    own = references.classes == number
+                    taken = within[own] & (distances[own] < references.own_distances(number))
+                    shares[self.labels[number]] = float(taken.mean())
+                shares.pop(rule.label or "", None)
+        return shares
+
+    def summary(self) -> list[ClassSupport]:
+        sources = {"bundle": self._known.tables} | ({"site": self._site.tables} if self._site else {})
+        supports = {name: [support(table.counts, self._rates) for table in tables] for name, tables in sources.items()}
+        rows = []
+        for row, label in enumerate(self._known.labels):
+            at_site = bool(self._site and self._site.covered[row])
+            cells = supports["site" if at_site else "bundle"]
+            supported = max(float(each.rates[row].max()) for each in cells)
+            count = min(int(each.counts[row].min()) for each in cells)
+            pooled = any(bool((each.rows[row] != row).any()) for each in cells)
+            rows.append(
+                ClassSupport(label, self._rates[row], supported, count, pooled, "site" if at_site else "bundle")
+            )
+        for rule, prototype in self._claims:
+            if rule.label:
+                rates = self.thresholds.rates([rule.label])[0], self._rate_of(rule, prototype)
+                rows.append(ClassSupport(rule.label, *rates, prototype.pulses, False, "enrolled"))
+        return rows

@@ -1,0 +1,59 @@
+"""A few embeddings of each class that a bundle knows. Whatever is taught later competes with these."""
+
+from functools import cached_property
+
+import numpy as np
+
+from edgeosr.openset.cloud import Cloud, fit_cloud, held_out_distances
+
+PER_CLASS = 48
+# A group of unknown pulses may spread as far as this share of a known class does.
+_GROUP_SHARE = 0.75
+_NARROWEST_GROUP, _WIDEST_GROUP = 0.1, 0.45
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), np.float32(1e-12))
+
+
+class References:
+    """`arrays` is what the bundle stores: a byte for each value, and a scale for each embedding."""
+
+    def __init__(self, arrays: dict[str, np.ndarray]) -> None:
+        self.arrays = arrays
+        self.classes, self.en0_db = arrays["classes"], arrays["en0_db"]
+        self.embeddings = arrays["embeddings"] * arrays["scales"][:, None]
+        self._clouds: dict[int, Cloud] = {}
+
+    @classmethod
+    def of(cls, embeddings: np.ndarray, classes: np.ndarray, en0_db: np.ndarray) -> "References":
+        scales = np.maximum(np.abs(embeddings).max(axis=1), 1e-12).astype(np.float32) / 127
+        rounded = np.rint(embeddings / scales[:, None]).astype(np.int8)
+        return cls({"embeddings": rounded, "scales": scales, "classes": classes, "en0_db": en0_db.astype(np.float32)})
+
+    def fits(self, classes: int) -> bool:
+        sizes = self.embeddings.shape[:1] == self.classes.shape == self.en0_db.shape
+        return sizes and set(self.classes.tolist()) == set(range(classes))
+
+    def distances(self, embeddings: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Of each pulse from the class given for it."""
+        distances = np.empty(len(classes))
+        for number in np.unique(classes).tolist():
+            if number not in self._clouds:
+                self._clouds[number] = fit_cloud(self.embeddings[self.classes == number])
+            distances[classes == number] = self._clouds[number].distances(embeddings[classes == number])
+        return distances
+
+    def own_distances(self, number: int) -> np.ndarray:
+        """What `distances` would give for new pulses like this class's references."""
+        own = self.embeddings[self.classes == number]
+        return held_out_distances(own, np.arange(len(own)))
+
+    @cached_property
+    def group_width(self) -> float:
+        """In cosine distance from a group's centre."""
+        rows = unit(self.embeddings)
+        centres = np.zeros((self.classes.max() + 1, rows.shape[1]), np.float32)
+        np.add.at(centres, self.classes, rows)
+        spread = np.quantile(1 - (rows * unit(centres)[self.classes]).sum(axis=1), _GROUP_SHARE)
+        return float(np.clip(spread, _NARROWEST_GROUP, _WIDEST_GROUP))

@@ -1,0 +1,97 @@
+"""Single pulses with their raw samples, so that any bundle can score them again; and the file that holds some."""
+
+import math
+import zlib
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from edgeosr.dsp.formats import sample_format
+from edgeosr.dsp.inputs import RATES
+from edgeosr.dsp.settings import MAX_PULSE_SAMPLES
+from edgeosr.errors import InputError
+
+SUFFIX = ".eosp"
+MAX_PULSES, MAX_BYTES = 100_000, 480 << 20
+_MAGIC, _VERSION = b"EOSP", 1
+
+_Position = Annotated[int, Meta(ge=0, le=8 * MAX_PULSE_SAMPLES)]
+_Count = Annotated[int, Meta(ge=1, le=8 * MAX_PULSE_SAMPLES)]
+_Centre = Annotated[float, Meta(ge=-2, le=2)]
+_Width = Annotated[float, Meta(gt=0, le=1)]
+
+
+class KeptCut(Struct, frozen=True, array_like=True, gc=False):
+    """The fields of a cut that are particular to its pulse."""
+
+    start: _Position
+    count: _Count
+    slack: Annotated[int, Meta(ge=0, le=1024)] = 0
+    band_centre: _Centre = 0.0
+    band_width: _Width = 1.0
+    clear_centre: _Centre = 0.0
+    clear_width: _Width = 1.0
+    noise: float = math.nan
+    flags: Annotated[int, Meta(ge=0, le=15)] = 0
+
+
+class KeptPulse(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Complex samples with their margins. `start` and `count` are the edges, and `cut` is how the pulse was found.
+
+    `label` is only ever the operator's.
+    """
+
+    samples: bytes
+    format: str
+    rate: Annotated[float, Meta(ge=RATES[0] / 2, le=RATES[1])]
+    frequency: Annotated[float, Meta(ge=-1e300, le=1e300)]
+    start: _Position
+    count: _Count
+    cut: KeptCut
+    time_ns: Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)] | None = None
+    label: str | None = None
+    comment: str | None = None
+
+    def __post_init__(self) -> None:
+        """The compiled front end trusts these bounds."""
+        kind = sample_format(self.format)
+        length, spare = divmod(len(self.samples), kind.sample_bytes)
+        if spare or not kind.is_complex or max(self.start + self.count, self.cut.start + self.cut.count) > length:
+            raise ValueError("a pulse does not lie within its samples")
+
+    @property
+    def length(self) -> int:
+        return len(self.samples) // sample_format(self.format).sample_bytes
+
+    def as_floats(self) -> np.ndarray:
+        kind = sample_format(self.format)
+        return kind.to_float(kind.values(self.samples))
+
+
+def check_amount(pulses: int, size: int) -> None:
+    if pulses > MAX_PULSES or size > MAX_BYTES:
+        raise InputError(f"that is over the {MAX_PULSES:,} pulses or {MAX_BYTES >> 20} MB that go at once; give fewer")
+
+
+def pack_pulses(pulses: list[KeptPulse]) -> bytes:
+    packed = msgspec.msgpack.encode(pulses)
+    check_amount(len(pulses), len(packed))
+    return _MAGIC + bytes([_VERSION]) + zlib.compress(packed, 1)
+
+
+def unpack_pulses(content: bytes, name: str | Path) -> list[KeptPulse]:
+    if not content.startswith(_MAGIC) or len(content) <= len(_MAGIC):
+        raise InputError(f"{name} is not a file of pulses; `edgeosr enroll LABEL --export` writes one")
+    if (version := content[len(_MAGIC)]) != _VERSION:
+        raise InputError(f"{name} has pulse format {version}, and this edgeosr reads {_VERSION}; upgrade edgeosr")
+    unpacker = zlib.decompressobj()
+    try:
+        packed = unpacker.decompress(memoryview(content)[len(_MAGIC) + 1 :], MAX_BYTES)
+        if not unpacker.eof:
+            raise ValueError(f"it is cut short, or unpacks to over {MAX_BYTES >> 20} MB")
+        return msgspec.msgpack.decode(packed, type=Annotated[list[KeptPulse], Meta(max_length=MAX_PULSES)])
+    except (zlib.error, ValueError, msgspec.DecodeError, RecursionError, InputError) as error:
+        raise InputError(f"{name} is damaged ({error}); copy it again") from None
