@@ -7,6 +7,7 @@ hypothesis.settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def own_folders(tmp_path, monkeypatch):
-    """No test reads or writes the user's own state or working folder."""
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "user-state"))
+    """No test reads or writes the user's own state, keys or working folder."""
+    for kind in ("state", "config", "cache"):
+        monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", str(tmp_path / f"user-{kind}"))
     monkeypatch.chdir(tmp_path)

@@ -12,13 +12,17 @@ import tty
 from pathlib import Path
 
 import numpy as np
+from typer.testing import CliRunner
 
+from edgeosr.cli.main import app
 from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.dsp.inputs import Chunk
 from edgeosr.dsp.settings import Detection, FrontEnd, PulseView
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import DESCRIPTION, Cutter
+from edgeosr.runtime.config import Config
 from edgeosr.runtime.control.local import daemon_status
+from edgeosr.runtime.serving import serve
 
 FIXTURES = Path(__file__).with_name("fixtures")
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -167,3 +171,39 @@ def drain(descriptor, quiet_s=0.3):
     while select.select([descriptor], [], [], quiet_s)[0]:
         data += os.read(descriptor, 1 << 16)
     return data
+
+
+def wobble(count, carrier, snr_db, turns=3, depth=8):
+    """Sinusoidal FM, which no shipped bundle knows."""
+    return chirp(count, carrier, snr_db, sweep=0) * np.exp(
+        1j * depth * np.sin(2 * np.pi * turns * np.arange(count) / count)
+    )
+
+
+def hops(count, carrier, snr_db):
+    """Two tones in turn, which no shipped bundle knows either."""
+    turns = np.cumsum(np.where(np.arange(count) * 9 // count % 2, 12, -12)) / count
+    return chirp(count, carrier, snr_db, sweep=0) * np.exp(2j * np.pi * turns)
+
+
+WAVEFORMS = {"LFM": lambda *shape: chirp(*shape, sweep=60), "wobble": wobble, "hops": hops}
+
+
+def traffic(labels, seed=0):
+    """A pulse of each of these waveforms in turn, every 4,000 samples from sample 20,000; and their annotations."""
+    rng, starts = np.random.default_rng(seed), 20_000 + 4000 * np.arange(len(labels))
+    pulses = [WAVEFORMS[label](600, rng.uniform(-0.3, 0.3), rng.uniform(6, 9)) for label in labels]
+    samples = with_pulses(noise(starts[-1] + 4000, seed), *zip(starts, pulses, strict=True))
+    return samples, [(int(start), 600, label) for start, label in zip(starts, labels, strict=True)]
+
+
+def run_here(samples, **settings):
+    """The records of a daemon that runs in this process, which is quicker than starting one."""
+    Path("here.jsonl").unlink(missing_ok=True)
+    serve(Config(save_sigmf("here", samples), "here.jsonl", **{"state": "state", "precision": "fp32"} | settings))
+    return records(Path("here.jsonl").read_text())
+
+
+def command_here(*arguments):
+    """What a command prints, when it runs in this process. A refusal is raised."""
+    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False, standalone_mode=False).stdout

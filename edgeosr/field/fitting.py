@@ -121,7 +121,8 @@ class Fitter:
             tables.append(fit_table(scores, nearest, en0_db, np.ones(len(scores)), classes, trend=bundles.trend))
         confirmed, taken_for = (np.bincount(scored[name][given], minlength=classes) for name in ("labels", "nearest"))
         covered = (confirmed > 0) | (taken_for > _MISTAKEN_SHARE * given.sum())
-        return Site(tables, covered), int(((scored["labels"] < 0) & ~scored["detected"]).sum())
+        misnamed = float(np.mean(scored["labels"][given] != scored["nearest"][given]))
+        return Site(tables, covered, misnamed), int(((scored["labels"] < 0) & ~scored["detected"]).sum())
 
     def _fit_prototype(self, digest: str) -> Prototype:
         return Prototype.from_arrays(self._scores(digest, "prototype"))

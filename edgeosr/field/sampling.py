@@ -45,9 +45,9 @@ class Arrival(NamedTuple):
 class Lottery:
     """At first a new pulse stands level with those held, however many those were picked from."""
 
-    def __init__(self, held: list[float]) -> None:
+    def __init__(self, held: list[float], seed: int) -> None:
         self._level = float(np.median(held)) - math.log(math.log(2)) if held else 0.0
-        self._started, self._rng = time.monotonic(), np.random.default_rng()
+        self._started, self._rng = time.monotonic(), np.random.default_rng(seed)
 
     def draw(self, count: int) -> np.ndarray:
         return self._level - self._rng.gumbel(size=count) - (time.monotonic() - self._started) / _MEMORY_S

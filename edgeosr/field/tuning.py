@@ -17,6 +17,7 @@ from edgeosr.files import digest_of
 from edgeosr.openset.decision import pulses_to_calibrate
 from edgeosr.openset.policy import Policy
 from edgeosr.openset.prototype import FEWEST_PULSES, pulses_to_enrol
+from edgeosr.openset.references import unit
 from edgeosr.openset.thresholds import Rule, RuleKind, Thresholds
 from edgeosr.recordings.kept import KeptPulse, pack_pulses, unpack_pulses
 
@@ -27,6 +28,9 @@ _PROTOTYPE_PULSES = 100
 TOLERATED_SHARE = 0.1
 # Pulses without labels are taken to be traffic with a newcomer in it, if this share of them is unknown.
 _NEWCOMER_SHARE = 0.05
+# One of those that is no more like any other than this, by cosine, is a stray.
+_STRAY_LIKENESS = 0.3
+_TOLERATED_MISNAMED = 0.03
 _IDS_SHOWN = 8
 
 
@@ -142,7 +146,12 @@ class Tuner:
         proposal = self._teach(
             replace(self._at_rate(rate), rules=rest), "calibration", [each for each in pulses if each.label]
         )
-        self._fitter.site(proposal.thresholds.rules[-1], proposal.thresholds, [])
+        site = self._fitter.site(proposal.thresholds.rules[-1], proposal.thresholds, [])
+        if site.misnamed > _TOLERATED_MISNAMED:
+            notes.append(
+                f"the network misnames {site.misnamed:.0%} of these pulses, so thresholds that accept them let more "
+                "strangers by; `edgeosr pulses save` and `train --from` would teach it this site"
+            )
         return proposal._replace(
             change=proposal.change + (f", at a rate of {rate:g}" if rate else ""), notes=tuple(notes)
         )
@@ -171,19 +180,34 @@ class Tuner:
             pulses = unpack_pulses(path.read_bytes(), path) + pulses
         pulses = list({each.samples: replace(each, label=label) for each in pulses + newcomers}.values())
         if len(pulses) < FEWEST_PULSES:
-            raise InputError(f"a class needs {FEWEST_PULSES} pulses, or better 20, and there are {len(pulses)}")
+            raise InputError(
+                f"a class needs {FEWEST_PULSES} different pulses, or better 20, and there are {len(pulses)}"
+            )
         rest = replace(self._next, rules=[rule for rule in self._now.rules if rule is not earlier])
         proposal = self._teach(rest, "class", pulses, label, command.anyway)
         left_out = len(self._sent) - len(newcomers)
-        notes = (f"{left_out:,} pulses in the recordings are already known, and are left out",) if left_out else ()
+        notes = (
+            (f"{left_out:,} pulses in the recordings are known already or unlike the rest, and are left out",)
+            if left_out
+            else ()
+        )
         return proposal._replace(marked=tuple(entries), notes=notes + proposal.notes)
 
     def _newcomers(self, pulses: list[KeptPulse]) -> list[KeptPulse]:
         if not pulses or any(each.label for each in pulses):
             return pulses
-        known = self._fitter.policy(self._now).decide(*self._fitter.score(pulses)).known
-        strangers = [each for each, is_known in zip(pulses, known, strict=True) if not is_known]
-        return strangers if len(strangers) >= max(FEWEST_PULSES, _NEWCOMER_SHARE * len(pulses)) else pulses
+        scored = self._fitter.score(pulses)
+        made = self._fitter.policy(self._now).decide(*scored)
+        # Among much known traffic, some is rejected by chance, and those would not be the strangest.
+        strange = ~made.known & (made.p_values <= max(made.p_values.min(), 1 / (1 + made.known.sum())))
+        if strange.sum() < max(FEWEST_PULSES, _NEWCOMER_SHARE * len(pulses)):
+            strange[:] = True
+        rows = np.flatnonzero(strange)
+        likeness = unit(scored.embeddings[rows]) @ unit(scored.embeddings[rows[:_PROTOTYPE_PULSES]]).T
+        # A stray would widen the class until it took in anything. Each pulse is most like itself.
+        if len(rows) > FEWEST_PULSES:
+            rows = rows[np.sort(likeness)[:, -2] > _STRAY_LIKENESS]
+        return [pulses[row] for row in rows]
 
     def _reject(self, command: commands.Reject) -> Proposal:
         entries, pulses = self._kept(command.selection)
@@ -219,8 +243,8 @@ class Tuner:
         rule = Rule(base.version, kind, digest_of(content), len(pulses), label)
         self._fitter.draft(digest_of(content), pulses)
         proposed = replace(base, rules=[*base.rules, rule])
-        if kind != "calibration" and (strays := len(pulses) - self._fitter.prototype(rule).pulses):
-            notes.append(f"{strays} of the pulses are unlike the rest or hold no signal, and are left out")
+        if kind != "calibration" and (blank := len(pulses) - self._fitter.prototype(rule).pulses):
+            notes.append(f"{blank} of the pulses hold no signal, and are left out")
         if kind in ("class", "rejection") and (
             taken := describe_shares(self._fitter.policy(proposed).shares_taken(rule.version))
         ):

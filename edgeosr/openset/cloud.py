@@ -27,7 +27,7 @@ def fit_cloud(embeddings: np.ndarray) -> Cloud:
     offsets = (embeddings - centre).astype(np.float64)
     spreads, mixes = np.linalg.eigh(offsets @ offsets.T)
     weights = 1 / np.sqrt(np.maximum(spreads, 0) + _SHRINKAGE * spreads.mean() + 1e-12)
-    return Cloud(centre, (offsets.T @ (mixes * weights)[:, -_MOST_DIRECTIONS:]).astype(np.float32))
+    return Cloud(centre, (offsets.T @ (mixes * weights)[:, -_MOST_DIRECTIONS:]).astype(np.float32, order="C"))
 
 
 def held_out_distances(embeddings: np.ndarray, sources: np.ndarray) -> np.ndarray:

@@ -1,46 +1,47 @@
 """Noticing that known pulses no longer score as they did in calibration.
 
-While a calibration holds, the p-values of known pulses are even between the rate and 1. When the site changes they
-crowd towards the threshold. Strangers fall past it, so no number of them looks like drift.
+While a calibration holds, the p-values of known pulses are spread evenly. When the site changes they crowd into the
+low end. Strangers score past nearly every calibration pulse, and those are not counted, so no number of them is drift.
 """
 
 import numpy as np
 
 from edgeosr.openset.policy import Policy
 
-# The part of the range of p-values that counts as near the threshold.
-NEAR = 0.1
-_WINDOW = 400
+# The p-value up to which a pulse may be a stranger, and the width of the low end above that.
+_STRANGERS, _LOW_END = 0.004, 0.05
+_WINDOW = 500
 # The shares of a window that raise the alarm, for one class and for all together, and that end it.
 # One class may be one emitter, or rest on few pulses, and so is allowed more.
-_ONE_CLASS, _ALL_CLASSES, _SETTLED = 0.3, 0.2, 0.15
+_ONE_CLASS, _ALL_CLASSES, _SETTLED = 0.25, 0.12, 0.09
 
 
 class DriftWatch:
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        supported = {each.label: each.supported for each in reversed(policy.summary())}
-        rates = np.array([supported[label] for label in policy.labels])
-        self._near_below = rates + NEAR * (1 - rates)
+        counts = np.array([each.n for each in policy.summary() if each.source != "enrolled"])
+        self._floors = np.maximum(1 / (1 + counts), _STRANGERS)
         # A column for each class, and a last one for all.
-        self._seen, self._near = np.zeros((2, len(rates) + 1), np.int64)
-        self._alarm_shares = np.append(np.full(len(rates), _ONE_CLASS), _ALL_CLASSES)
+        self._seen, self._near = np.zeros((2, len(counts) + 1), np.int64)
+        self._alarm_shares = np.append(np.full(len(counts), _ONE_CLASS), _ALL_CLASSES)
         self._drifted: dict[int, float] = {}
 
     @property
     def warning(self) -> str | None:
         if not (drifted := self._drifted):
             return None
-        names = [*self.policy.labels, "all classes"]
+        names = [*self.policy.labels[: len(self._floors)], "all classes"]
         shares = ", ".join(f"{share:.0%} of {names[column]}" for column, share in sorted(drifted.items())[-5:])
         return (
-            f"the site has drifted from its calibration: of known pulses, {shares} lie near the threshold, "
-            f"where {NEAR:.0%} should; confirm some pulses and calibrate"
+            f"the site has drifted from its calibration: {shares} score as strange as only "
+            f"{_LOW_END:.0%} should; confirm some pulses and calibrate"
         )
 
     def observe(self, nearest: np.ndarray, p_values: np.ndarray) -> bool:
-        """Count pulses that the tables called known. Returns True when drift begins."""
-        near = nearest[p_values <= self._near_below[nearest]]
+        """Count pulses that the tables decided. Returns True when drift begins."""
+        floors = self._floors[nearest]
+        counted = p_values > floors
+        nearest, near = nearest[counted], nearest[counted & (p_values <= floors + _LOW_END * (1 - floors))]
         for totals, classes in ((self._seen, nearest), (self._near, near)):
             totals += np.bincount(classes, minlength=len(totals))
             totals[-1] += len(classes)

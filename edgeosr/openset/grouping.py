@@ -17,7 +17,7 @@ _FIRST_REVIEW, _REVIEW_EVERY, _REVIEWED = 12, 256, 48
 # Two halves part when each has this many, and their squared distance is this many times their own squared spread.
 _FEWEST_APART, _PLAINLY_APART = 5, 2.0
 # One emitter's pulses are much alike. Its group narrows to this many times their spread, but no further than this.
-_SPREADS, _NARROWEST = 8, 0.2
+_SPREADS, _NARROWEST = 8, 0.1
 
 
 @dataclass
@@ -60,7 +60,11 @@ class Grouper:
         self.splits: list[tuple[Group, Group]] = []
 
     def assign(self, embeddings: np.ndarray) -> np.ndarray:
-        rows, now = unit(embeddings), time.time()
+        # A few at a time, so that a group narrows or splits early in a large batch.
+        parts = np.split(unit(embeddings), range(_REVIEWED, len(embeddings), _REVIEWED))
+        return np.concatenate([self._assign(rows, time.time()) for rows in parts])
+
+    def _assign(self, rows: np.ndarray, now: float) -> np.ndarray:
         ids = np.full(len(rows), NO_GROUP)
         if self.groups:
             distances = 1 - rows @ unit(np.array([group.centre for group in self.groups])).T

@@ -24,10 +24,14 @@ class Known(NamedTuple):
 
 
 class Site(NamedTuple):
-    """Tables fitted on confirmed pulses, and which of the bundle's classes they decide."""
+    """Tables fitted on confirmed pulses, and which of the bundle's classes they decide.
+
+    `misnamed` is the share of those pulses whose nearest class is not theirs.
+    """
 
     tables: Sequence[ScoreTable]
     covered: np.ndarray
+    misnamed: float
 
 
 class Decisions(NamedTuple):

@@ -28,7 +28,7 @@ class Raw(NamedTuple):
 
     def read(self, first: int, last: int) -> bytes:
         parts = (values[2 * max(first - at, 0) : 2 * max(last - at, 0)] for at, values in self.pieces)
-        return b"".join(part.tobytes() for part in parts)
+        return b"".join(part.astype(self.format.dtype, copy=False).tobytes() for part in parts)
 
 
 class Located(NamedTuple):

@@ -79,7 +79,7 @@ class Daemon:
 
     def tell(self, kind: EventKind, message: str) -> None:
         """Log an event, and report it before the next batch. Any thread may call this."""
-        log.log(logging.WARNING if kind in ("drift", "warning") else logging.INFO, "%s: %s", kind, message)
+        log.info("%s %s", kind, message)
         self._events.append((kind, message))
         self._batches.put("events", 0, wait=False)
 
@@ -97,7 +97,9 @@ class Daemon:
         self._start("locate", lambda: self._locate(first))
         self._start("prepare", lambda: self._prepare(first))
         for warning in self._warnings():
-            self.tell("warning", warning)
+            log.warning("%s", warning)
+            if self._intake.source.live:  # Nobody reads an unattended daemon's log.
+                self._events.append(("warning", warning))
         judging = self._start("judge", self._judge)
         keeping = self._start("keep", self.keeper.work) if self.keeper else None
         for name, work in self.control.items():
@@ -240,7 +242,7 @@ class Daemon:
             self._muted = self._muted + Counter(muted)
         if self._drift.policy is not verdicts.policy:
             self._drift = DriftWatch(verdicts.policy)
-        by_tables = verdicts.known & ~verdicts.taught & (verdicts.muted_by == 0)
+        by_tables = ~verdicts.taught & (verdicts.muted_by == 0)
         if not self._drift.observe(verdicts.nearest[by_tables], verdicts.p_values[by_tables]):
             return []
         log.warning("%s", self._drift.warning)

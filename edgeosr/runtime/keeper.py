@@ -50,11 +50,11 @@ class Keeper:
         self._saved_at, self._unsaved = time.monotonic(), False
         self._grouper: Grouper | None = None
         self._bundle_id, self.warning = "", ""
-        self._bars, self._lottery = sampling.Bars(math.inf, {}, 0), sampling.Lottery([])
+        self._bars, self._lottery = sampling.Bars(math.inf, {}, 0), sampling.Lottery([], boot)
         try:
             with opened(state) as store:
                 self._lottery, self._bars = (
-                    sampling.Lottery(sampling.held_lots(store)),
+                    sampling.Lottery(sampling.held_lots(store), boot),
                     sampling.evict(store, cap_bytes),
                 )
         except (InputError, OSError) as error:

@@ -34,6 +34,23 @@ def _filtered(scene: Scene, rng: Rng) -> Scene:
     return _through(scene, change)
 
 
+def _reflected(scene: Scene, rng: Rng) -> Scene:
+    """One or two echoes stronger than a recipe's, and short beside most pulses."""
+    longest = max(2, min(int(np.median(scene.counts)) // 32, 24))
+    echoes = [(rng.uniform(1, longest), rng.uniform(-14, -4 - 3 * order)) for order in range(rng.integers(1, 3))]
+    phases = np.exp(2j * np.pi * rng.random(len(echoes)))
+
+    def change(spectrum: np.ndarray) -> np.ndarray:
+        turns = -2 * np.pi * np.fft.fftfreq(len(spectrum))
+        paths = (
+            np.complex64(phase * 10 ** (db / 20)) * phasor(turns * delay)
+            for (delay, db), phase in zip(echoes, phases, strict=True)
+        )
+        return spectrum * sum(paths, np.complex64(1))
+
+    return _through(scene, change)
+
+
 def _oversampled(scene: Scene, rng: Rng) -> Scene:
     return _through(scene, lambda spectrum: np.insert(2 * spectrum, len(spectrum) // 2, 0 * spectrum), 2)
 
@@ -66,7 +83,13 @@ def _loosely_cut(scene: Scene, rng: Rng) -> Scene:
 
 
 # Each with the share of the scenes that it befalls.
-_HARDSHIPS = ((_filtered, 0.12), (_oversampled, 0.05), (_beside_a_carrier, 0.12), (_loosely_cut, 0.1))
+_HARDSHIPS = (
+    (_reflected, 0.15),
+    (_filtered, 0.12),
+    (_oversampled, 0.05),
+    (_beside_a_carrier, 0.12),
+    (_loosely_cut, 0.1),
+)
 _CROWDED_SHARE = 0.12
 
 

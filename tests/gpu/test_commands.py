@@ -95,7 +95,7 @@ def test_when_no_engine_passes_auto_says_why_it_uses_the_cpu_and_a_named_backend
     monkeypatch.setenv("STAND_IN_ENGINES", "fp32=unbuilt,fp16=wrong,int8=aborted")
     line = refusal("install", TINY, "--state", "state", "--backend", "tensorrt")
     assert all(each in line for each in ("fp32 not built", "fp16 wrong (its scores are off", "int8 crashed (SIGABRT"))
-    assert not any(Path("state/bundles").iterdir())
+    assert not any(Path("state").glob("bundles/*"))
     assert "on cpu fp32" in (said := run(*ONE_ENGINE))
     assert "because no engine passed" in said
 

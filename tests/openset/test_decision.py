@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from edgeosr.openset.summary import Calibrated
 from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeosr.openset.decision import Decider, nearest_and_score
+from edgeosr.openset.policy import Known, Policy
 from edgeosr.openset.table import fit_table
 from edgeosr.openset.thresholds import Thresholds
 
@@ -61,14 +61,14 @@ def test_the_rate_holds_at_each_true_snr_though_the_weakest_are_measured_badly(r
 def test_a_small_data_set_uses_the_rate_it_supports_and_still_rejects():
     table = one_class(range(9))
     assert decide(table, 0.01, [3, 8, 8.5])[1].tolist() == [True, True, False]
-    (summary,) = Calibrated("tiny", ["a"], [table.counts.tolist()]).summary(Thresholds())
+    (summary,) = Policy(Known(["a"], [table], None), Thresholds()).summary()
     assert (summary.asked, summary.supported, summary.n) == (0.01, 0.1, 9)
 
 
 def test_a_class_with_too_few_pulses_is_pooled_with_the_others():
     nearest = np.array([0] * 995 + [1] * 4)
     table = fit_table(np.arange(999.0), nearest, np.zeros(999), np.ones(999), 2)
-    rich, poor = Calibrated("mixed", ["rich", "poor"], [table.counts.tolist()]).summary(Thresholds())
+    rich, poor = Policy(Known(["rich", "poor"], [table], None), Thresholds()).summary()
     assert (rich.n, rich.pooled, poor.n, poor.pooled, poor.supported) == (995, False, 999, True, 0.01)
 
 

@@ -41,5 +41,5 @@ def test_a_stage_that_dies_ends_the_daemon_with_its_error():
 
 
 def test_state_format_1_opens():
-    thresholds = State(FIXTURES / "state").thresholds()
+    thresholds = State(FIXTURES / "state").thresholds(2)
     assert (thresholds.version, thresholds.rates(["LFM", "Rect"])) == (2, [0.05, 0.1])

@@ -14,8 +14,9 @@ from edgeosr.runtime.control.channels import Channel
 from edgeosr.wire.control import EPOCH_BYTES, Answer, Outcome, Request, command_frame
 from edgeosr.wire.frames import MAX_FRAME
 
-# Enough requests at once to fill a line whose buffers are full of reports, and too few to crowd those out of a network.
-_WINDOW = 16
+# Requests at once: too few to crowd reports out of a network; and on a line, whose buffers may be full of reports
+# ahead of any answer, as many as it carries in this time.
+_NETWORK_WINDOW, _LINE_WINDOW, _WINDOW_S = 16, 48, 8.0
 _ROOM = MAX_FRAME - 512
 _RETRY_S, _GIVE_UP_S, _REFUSED_S, _POLL_S = 0.4, 20.0, 2.0, 0.02
 # What a serial driver may hold ahead of an answer.
@@ -38,7 +39,9 @@ class Exchange:
         self._channel, self._name, self._sensor, self._signer = channel, name, sensor, signer
         self._token, self._refusal = b"", b""
         self._orders = itertools.count(1)
-        self._round_trip_s = 0.0
+        self._round_trip_s, self._window = 0.0, _NETWORK_WINDOW
+        if channel.byte_s:
+            self._window = min(1 + int(_WINDOW_S / channel.byte_s / PIECE_BYTES), _LINE_WINDOW)
 
     def answers(self, bodies: Iterable[bytes], repeatable: bool) -> Iterator[tuple[int, Answer]]:
         """Each body's index and its last answer, as they come."""
@@ -51,7 +54,7 @@ class Exchange:
         upcoming, heard = next(waiting, None), time.monotonic()
         while upcoming or flying:
             oldest = min((each.index for each in flying.values()), default=upcoming[0] if upcoming else 0)
-            if upcoming and len(flying) < _WINDOW and upcoming[0] - oldest < PIECES_AHEAD:
+            if upcoming and len(flying) < self._window and upcoming[0] - oldest < PIECES_AHEAD:
                 flying[name := secrets.token_bytes(8)] = _Pending(*upcoming)
                 self._send(name, flying[name])
                 upcoming = next(waiting, None)
