@@ -25,6 +25,9 @@ class DriftWatch:
         self._seen, self._near = np.zeros((2, len(counts) + 1), np.int64)
         self._alarm_shares = np.append(np.full(len(counts), _ONE_CLASS), _ALL_CLASSES)
         self._drifted: dict[int, float] = {}
+        # Small batches are counted together, which costs far less.
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+        self._waiting_pulses = 0
 
     @property
     def warning(self) -> str | None:
@@ -39,6 +42,12 @@ class DriftWatch:
 
     def observe(self, nearest: np.ndarray, p_values: np.ndarray) -> bool:
         """Count pulses that the tables decided. Returns True when drift begins."""
+        self._waiting.append((nearest, p_values))
+        self._waiting_pulses += len(nearest)
+        if self._waiting_pulses < _WINDOW // 5 and len(self._waiting) < _WINDOW:
+            return False
+        nearest, p_values = map(np.concatenate, zip(*self._waiting, strict=True))
+        self._waiting, self._waiting_pulses = [], 0
         floors = self._floors[nearest]
         counted = p_values > floors
         nearest, near = nearest[counted], nearest[counted & (p_values <= floors + _LOW_END * (1 - floors))]

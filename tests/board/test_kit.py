@@ -23,6 +23,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
+@pytest.mark.patient
 @pytest.mark.parametrize(
     ("target", "jetpack", "python", "glibc", "sm", "cuda"),
     [("jetson-orin", "6.2", "3.10", "2.35", 87, 12), ("jetson-thor", "7", "3.12", "2.39", 110, 13)],
@@ -49,6 +50,7 @@ def test_a_jetpack_kit_is_complete(target, jetpack, python, glibc, sm, cuda):
     assert [need.startswith("llvmlite") for need in unmet(Path("kit/wheels"), wanted, board)] == [True]
 
 
+@pytest.mark.patient
 def test_a_cpu_kit_installs_offline_and_its_unit_is_valid():
     Path("site.toml").write_text('input = "udp://127.0.0.1:0"\nsensor = "mast-7"')
     edgeosr(

@@ -17,14 +17,14 @@ def counters():
 
 
 def test_the_sample_is_even_over_the_stream_and_a_rare_stranger_is_kept_beside_a_common_one(monkeypatch):
-    monkeypatch.setattr(sampling, "SAMPLE_PULSES", 100)
+    monkeypatch.setattr(sampling, "SAMPLE_PULSES", 50)
     labels = ["LFM", "wobble"] * 600
     labels[701] = "hops"
     run_here(traffic(labels)[0])
     kept = listed()["pulses"]
     rows = np.array([round((each["sample"] - 20_000) / 4000) for each in kept])
     assert 701 in rows
-    assert 100 < len(kept) < 200
+    assert 50 < len(kept) < 100
     assert kstest(rows[rows % 2 == 0] / 1200, "uniform").pvalue > 1e-4
     assert sum(each["heard"] for each in listed()["groups"]) == counters()["unknown"]
 

@@ -116,6 +116,7 @@ def test_a_first_run_builds_and_a_later_one_builds_only_after_a_change(monkeypat
     assert "on tensorrt fp32" in said
 
 
+@pytest.mark.patient
 def test_kernels_are_compiled_once_on_a_board_whose_kit_has_none_for_it(monkeypatch):
     monkeypatch.setenv("STAND_IN_SM", "110")
     assert "on tensorrt" in run(*ONE_ENGINE)
@@ -188,6 +189,7 @@ def test_doctor_recognises_a_stray_context(monkeypatch):
     assert "pycuda.autoinit" in findings(code=1)["context"]["fix"]
 
 
+@pytest.mark.patient
 def test_gpu_check_runs_from_end_to_end():
     tool = Path(__file__).parents[2] / "tools/gpu_check.py"
     options = ["--pulses", "16", "--batches", "1", "8", "--seconds", "0.001", "--bundles"]

@@ -37,6 +37,7 @@ def unseen(run):
     ]
 
 
+@pytest.mark.clocked
 def test_cir_learns_in_two_processes_and_export_distils_it():
     Path("two.toml").write_text(RECIPE)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]

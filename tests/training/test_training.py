@@ -69,6 +69,7 @@ def test_run_format_1_opens():
     assert run.corpus().labels == run.plan.labels == ["LFM", "P1", "P2", "P3", "P4", "T1", "T3"]
 
 
+@pytest.mark.clocked
 def test_recordings_train_export_and_are_recognised_in_a_stream():
     record_devices("devices", 30, 0)
     record_devices("later", 15, 1)
@@ -99,6 +100,7 @@ def test_recordings_train_export_and_are_recognised_in_a_stream():
     assert "the data has changed" in refusal("export", "--target", "cpu")
 
 
+@pytest.mark.clocked
 def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monkeypatch):
     command = ("train", "lpi11-d1", "--out", "mine")
     with subprocess.Popen([*COMMAND, *command, "--minutes", "10"], stderr=subprocess.PIPE) as training:
