@@ -8,7 +8,8 @@ import socket
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import serial
@@ -70,39 +71,39 @@ class SerialLink:
                 f"cannot open the serial port {address.place}: {cause}; see `edgeosr doctor --port {address.place}`"
             ) from None
 
-    def _descriptor(self) -> int:
+    @contextmanager
+    def _descriptor(self) -> Iterator[int]:
+        """The caller's own, since the other direction may close the port, and its number may then be any file's."""
         with self._lock:
             if not self._port.is_open:
                 self._port.open()
-            return self._port.fileno()
-
-    def read(self, timeout: float) -> bytes:
-        """What has arrived, waiting up to `timeout` for the first byte. Raises OSError if the port is gone."""
+            descriptor = os.dup(self._port.fileno())
         try:
-            descriptor = self._descriptor()
-            if not select.select([descriptor], [], [], timeout)[0]:
-                return b""
-            if data := os.read(descriptor, 1 << 16):
-                return data
-            raise OSError(errno.ENODEV, "the device was unplugged")
-        except BlockingIOError:
-            return b""
+            yield descriptor
         except OSError:
             self.close()
             raise
+        finally:
+            os.close(descriptor)
+
+    def read(self, timeout: float) -> bytes:
+        """What has arrived, waiting up to `timeout` for the first byte. Raises OSError if the port is gone."""
+        with self._descriptor() as descriptor, suppress(BlockingIOError):
+            if select.select([descriptor], [], [], timeout)[0]:
+                if data := os.read(descriptor, 1 << 16):
+                    return data
+                raise OSError(errno.ENODEV, "the device was unplugged")
+        return b""
 
     def write(self, data: bytes) -> None:
         with self._next_writer:
             self._writing.acquire()
         try:
-            descriptor = self._descriptor()
-            while data:
-                if select.select([], [descriptor], [], 1)[1]:
-                    self._written += (count := os.write(descriptor, data))
-                    data = data[count:]
-        except OSError:
-            self.close()
-            raise
+            with self._descriptor() as descriptor:
+                while data:
+                    if select.select([], [descriptor], [], 1)[1]:
+                        self._written += (count := os.write(descriptor, data))
+                        data = data[count:]
         finally:
             self._writing.release()
 

@@ -117,7 +117,7 @@ def serve(config: Config) -> None:
                 daemon.keeper = Keeper(state, config.keep_mb * 1e6, boot, counters, lossless=not source.live)
             gate = Gate(config.sensor, desk, counters)
             daemon.control = {name: partial(work, gate) for name, work in listeners.workers.items()}
-            if config.controls and not desk.keyring.ids:
+            if daemon.control and not desk.keyring.ids and config.controls:
                 log.warning("remote control is off until a key is installed; see `edgeosr keys --help`")
             server.start(desk.do)
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -90,9 +90,17 @@ def test_a_command_is_done_once_however_its_frames_are_lost(link):
     rng = random.Random(0)
     link.fate, session = lambda: rng.random() > 0.3, link.session()
     assert [session.ask(commands.SetRate(0.1)).version for _ in range(12)] == list(range(1, 13))
-    history = session.ask(commands.History(0))  # This one is too large for a frame.
+    history = session.ask(commands.History(0))
     assert history[-1].origin == f"key {Signer(Path('ours.key')).id} over a test's link"
     assert (len(history), link.refused()) == (13, {"accepted": 13})
+
+
+def test_an_answer_too_large_for_a_frame_comes_as_a_file(link):
+    rates = [random.Random(each).random() for each in range(300)]
+    for version, rate in enumerate(rates, 1):
+        link.state.add_version(Thresholds(version=version, false_reject=rate))
+    assert [each.false_reject for each in link.session().ask(commands.History(300))] == rates
+    assert len(link.sent) > 4
 
 
 def test_a_recorded_command_is_void_at_once_and_after_a_restart(link):

@@ -29,6 +29,8 @@ _STAMP_BYTES, _SEAL_BYTES = 8, 12
 # How many requests are remembered, so that a sender whose answer was lost gets it again.
 _REMEMBERED_COMMANDS, _REMEMBERED_ATTEMPTS = 256, 4096
 _QUICK_S = 0.2
+# A piece of a file that did not shrink, and no more, so that an answer fits an Ethernet frame.
+_ANSWER_BYTES = PIECE_BYTES + 64
 _Result = tuple[Outcome, bytes]
 
 
@@ -107,7 +109,7 @@ class Gate:
 
     def _carry_out(self, command: Command[Any], origin: str, key: str) -> _Result:
         done, body = carry_out(lambda: self._desk.do(command, origin, key))
-        if done and len(body) > PIECE_BYTES + 8:
-            done, body = carry_out(partial(self._desk.transfers.add, zlib.compress(body)))
+        if done and len(body := zlib.compress(body)) > _ANSWER_BYTES:
+            done, body = carry_out(partial(self._desk.transfers.add, body))
             return Outcome.LARGE if done else Outcome.FAILED, body
         return Outcome.DONE if done else Outcome.FAILED, body

@@ -82,9 +82,7 @@ class RemoteSession:
     def _read(self, answer: Answer, kind: Any) -> Any:
         if answer.outcome == Outcome.FAILED:
             raise InputError("".join(filter(str.isprintable, answer.body.decode(errors="replace"))))
-        if answer.outcome == Outcome.DONE:
-            return decode_answer(answer.body, kind)
-        packed = self._download(decode_answer(answer.body, Offer))
+        packed = answer.body if answer.outcome == Outcome.DONE else self._download(decode_answer(answer.body, Offer))
         try:
             return decode_answer(zlib.decompressobj().decompress(packed, MAX_FILE_BYTES), kind)
         except zlib.error:
