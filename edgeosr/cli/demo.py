@@ -32,7 +32,7 @@ def demo(
 
     from edgeosr.bundle.file import open_bundle
     from edgeosr.bundle.manifest import DEFAULT_BUNDLE
-    from edgeosr.cli.display import console, table
+    from edgeosr.cli.display import console, emitter_table, table
     from edgeosr.cli.evaluate import show_classes
     from edgeosr.dsp.formats import sample_format
     from edgeosr.evaluation.measures import evaluate
@@ -59,6 +59,7 @@ def demo(
                 drawn = time.monotonic()
     labels = bundle.manifest.labels
     console.print()
+    console.print(emitter_table("Emitters", list(rehearsal.emitters.values())))
     show_classes(evaluate(rehearsal.outcomes(labels), bundle.id, len(labels)))
     console.print(f"The model was never trained on {' or '.join(recipe.unknown)}, so it should reject them.")
     console.print("The emitters do not take turns: pulses that collide on nearby carriers are reported as one.")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from edgeosr.bundle.manifest import Comparison
     from edgeosr.openset.thresholds import ClassSupport
     from edgeosr.selection.records import Choice
+    from edgeosr.wire.emitters import Emitter
 
 console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 160)
 
@@ -58,6 +59,19 @@ def support_table(title: str, classes: list["ClassSupport"]) -> Table:
         for each in classes
     )
     return table(title, ("Class", "Rate asked", "Rate supported", "n", "Pooled with others", "From"), rows)
+
+
+def emitter_table(title: str, emitters: list["Emitter"]) -> Table:
+    rows = (
+        (
+            f"{each.id} {each.name or ''}",
+            each.label or f"UNKNOWN ({each.reason or f'nearest {each.nearest}'})",
+            *(f"{each.frequency_hz / 1e6:.3f}", f"{each.width_s * 1e6:.1f}", f"{each.interval_s * 1e6:,.1f}"),
+            *(each.pattern, each.snr_db, f"{each.count:,}"),
+        )
+        for each in emitters
+    )
+    return table(title, ("Emitter", "Verdict", "MHz", "Width, us", "Interval, us", "Pattern", "SNR", "Pulses"), rows)
 
 
 def comparison_table(comparisons: list["Comparison"]) -> Table:

@@ -14,6 +14,12 @@ log = logging.getLogger(__name__)
 def _sentence(record: dict[str, Any]) -> str:
     try:
         name = record["label"] or f"UNKNOWN (nearest {record['nearest']})"
+        if record["type"] == "emitter":
+            return (
+                f"emitter {record['name'] or record['id']}: {record['frequency_hz'] / 1e6:.4f} MHz, "
+                f"{record['width_s'] * 1e6:.2f} us, every {record['interval_s'] * 1e6:.1f} us ({record['pattern']}), "
+                f"{record['count']:,} pulses, {name}"
+            )
         return (
             f"{record['time'] or record['sample']:>12}  {record['frequency_hz'] / 1e6:11.4f} MHz "
             f"{record['width_s'] * 1e6:10.2f} us {record['snr_db']:6.1f} dB  p={record['p_value']:.4f}  "

@@ -12,6 +12,7 @@ from edgeosr.cli import (
     demo,
     distill,
     doctor,
+    emitters,
     enroll,
     evaluate,
     export,
@@ -49,7 +50,12 @@ app.command("push", help="Send a signed bundle to a sensor and install it; the s
     install.install
 )
 app.command("pull", help="Fetch a sensor's kept pulses as SigMF; the same as `pulses save --to`.")(pulses.save)
-for name, group in {"thresholds": thresholds.app, "pulses": pulses.app, "keys": keys.app}.items():
+for name, group in {
+    "thresholds": thresholds.app,
+    "pulses": pulses.app,
+    "emitters": emitters.app,
+    "keys": keys.app,
+}.items():
     app.add_typer(group, name=name)
 
 

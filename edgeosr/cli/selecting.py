@@ -29,14 +29,14 @@ def names_pulses(name: str) -> bool:
     return bool(words := _words([name])) and all(map(_NAME.fullmatch, words))
 
 
-def parse_band(text: str) -> tuple[float, float]:
+def parse_band(text: str, option: str = "--band", units: str = "hertz, such as 9.3e9:9.31e9") -> tuple[float, float]:
     try:
         low, high = map(float, text.split(":"))
         if float("-inf") < low < high < float("inf"):
             return low, high
     except ValueError:
         pass
-    raise InputError(f"--band {text} is not a band; give its low and high edges in hertz, such as 9.3e9:9.31e9")
+    raise InputError(f"{option} {text} is not a range; give its low and high edges in {units}")
 
 
 def selection(

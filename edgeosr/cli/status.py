@@ -31,7 +31,7 @@ def status(session: "Session", as_json: AsJson = False) -> None:
     facts |= {name: f"{count:,}" for name, count in counts.items()}
     title = "Running" if found.running else "Not running. The last daemon to end in order left this:"
     console.print(table(title, (), ((name.replace("_", " "), value) for name, value in facts.items())))
-    rows = ((output.name, f"{output.sent:,}", f"{output.dropped:,}") for output in found.outputs)
-    console.print(table("Reports", ("Output", "Sent", "Dropped"), rows))
+    rows = ((output.name, f"{output.sent:,}", f"{output.dropped:,}", f"{output.held:,}") for output in found.outputs)
+    console.print(table("Reports", ("Output", "Sent", "Left out", "Held"), rows))
     for warning in found.warnings:
         console.print(plain(f"Warning: {warning}."))

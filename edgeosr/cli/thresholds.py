@@ -4,6 +4,7 @@ from typer import Argument, Option, Typer
 
 from edgeosr.cli.changes import DryRun, change, checked_rate, front_end_of, warn_of
 from edgeosr.cli.options import AsJson
+from edgeosr.cli.selecting import parse_band
 from edgeosr.cli.sessions import with_session
 from edgeosr.errors import InputError
 
@@ -98,13 +99,32 @@ def calibrate(
 
 @app.command()
 @with_session
+def limit(
+    session: "Session",
+    label: Annotated[str, Argument(help="A class.")],
+    band: Annotated[str | None, Option(metavar="LOW:HIGH", help="In hertz, such as 9.3e9:9.5e9.")] = None,
+    width: Annotated[str | None, Option(metavar="LOW:HIGH", help="In seconds, such as 5e-6:20e-6.")] = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Call a class's pulses unknown outside these frequencies or widths. Their reports give the reason."""
+    from edgeosr.field.commands import Limit
+
+    if not (band or width):
+        raise InputError("give --band, --width or both; `edgeosr thresholds forget` takes a limit away")
+    widths = parse_band(width, "--width", "seconds, such as 5e-6:20e-6") if width else None
+    change(session, Limit(label, parse_band(band) if band else None, widths, dry_run=dry_run), as_json)
+
+
+@app.command()
+@with_session
 def rollback(
     session: "Session",
     version: Annotated[int | None, Argument(min=0, help="Default: undo the last change that still stands.")] = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Return to an earlier version, with its rates, calibration, classes, rejections and mutes."""
+    """Return to an earlier version, with all its rates and rules."""
     from edgeosr.field.commands import RollBack
 
     change(session, RollBack(version, dry_run=dry_run), as_json)
@@ -118,7 +138,7 @@ def forget(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Drop one calibration, enrolled class, rejection or mute, and keep all else."""
+    """Drop one rule, such as an enrolled class or a mute, and keep all else."""
     from edgeosr.field.commands import Forget
 
     change(session, Forget(version, dry_run=dry_run), as_json)

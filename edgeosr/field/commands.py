@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from edgeosr.errors import InputError
 from edgeosr.openset.thresholds import Band, ClassSupport, Digest, Rate, Thresholds
+from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.status import Status
 
 R = TypeVar("R")
@@ -181,6 +182,21 @@ class Mute(Change, frozen=True):
     band_hz: Band | None = None
 
 
+class NameEmitter(Change, frozen=True):
+    emitter: Count
+    name: str
+
+
+class Limit(Change, frozen=True):
+    label: str
+    band_hz: Band | None = None
+    width_s: Band | None = None
+
+
+class ListEmitters(Command[list[Emitter]], frozen=True):
+    answer = list[Emitter]
+
+
 class ListPulses(Command[Listing], frozen=True):
     selection: Selection
     answer = Listing
@@ -249,7 +265,8 @@ class Drop(Command[None], frozen=True):
 
 _DECODER = msgspec.msgpack.Decoder(
     GetStatus | GetFrontEnd | Show | History | SetRate | Calibrate | RollBack | Forget | Enrol | Reject | Mute
-    | ListPulses | Label | OfferPulses | OfferClass | Install | ChangeKeys | Have | Put | Get | Drop
+    | NameEmitter | Limit | ListEmitters | ListPulses | Label | OfferPulses | OfferClass | Install | ChangeKeys
+    | Have | Put | Get | Drop
 )  # fmt: skip
 
 

@@ -65,6 +65,9 @@ class Desk:
                 return [self._state.thresholds(each) for each in self._state.versions()[-command.newest :]]
             case commands.GetFrontEnd():
                 return msgspec.to_builtins(self._host.fitter.bundle.manifest.front_end)
+            case commands.ListEmitters():
+                names = [rule for rule in self._state.thresholds().rules if rule.kind == "name"]
+                return [replace(each, name=each.name_in(names)) for each in self._host.emitters()]
             case commands.ListPulses():
                 return self._list(command.selection)
             case commands.Label():
@@ -79,11 +82,13 @@ class Desk:
                 return self._change_keys(command, origin, key)
 
     def _change(self, command: commands.Change, origin: str) -> Changed:
-        if command.dry_run or not isinstance(command, commands.SetRate | commands.RollBack | commands.Forget):
+        if command.dry_run or isinstance(
+            command, commands.Calibrate | commands.Enrol | commands.Reject | commands.Mute
+        ):
             self._host.save_pulses()
         sent = command.sent if isinstance(command, commands.Calibrate | commands.Enrol) else None
         pulses = unpack_pulses(self.transfers.path(sent).read_bytes(), "the file sent") if sent else []
-        tuner = Tuner(self._state, self._host.fitter, pulses)
+        tuner = Tuner(self._state, self._host, pulses)
         proposal = tuner.propose(command)
         record = {"time": utc_text(datetime.now(timezone.utc)), "origin": origin, "change": proposal.change}
         policy = self._host.fitter.policy(thresholds := replace(proposal.thresholds, **record))

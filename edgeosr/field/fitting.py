@@ -83,6 +83,11 @@ class Fitter:
             for label, rate in thresholds.by_label.items()
             if label not in policy.labels
         ]
+        policy.notes += [
+            f"the {rule} is not in use: {self.bundle.id} has no such class"
+            for rule in thresholds.rules
+            if rule.of_class not in (None, *policy.labels)
+        ]
         if short := [each for each in policy.summary() if each.supported > each.asked]:
             worst = max(short, key=lambda each: each.supported)
             which = repr(worst.label) if len(short) == 1 else f"{len(short)} classes"

@@ -8,6 +8,7 @@ from edgeosr.bundle.file import Bundle, open_bundle, shipped_bundles
 from edgeosr.field.fitting import Fitter
 from edgeosr.field.state import State
 from edgeosr.openset.policy import Policy
+from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.status import Status
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class Host(Protocol):
 
     def status(self) -> Status | None:
         """None if no daemon is running."""
+
+    def emitters(self) -> list[Emitter]: ...
 
     def save_pulses(self) -> None:
         """Put those that are kept only in memory into the store."""
@@ -59,6 +62,9 @@ class NoDaemon:
 
     def status(self) -> None:
         return None
+
+    def emitters(self) -> list[Emitter]:
+        return self._state.emitters().emitters
 
     def save_pulses(self) -> None:
         """All are in the store already."""

@@ -14,6 +14,7 @@ from edgeosr.bundle.manifest import DEFAULT_BUNDLE
 from edgeosr.errors import InputError
 from edgeosr.files import digest_of, read_document, write_atomically, write_json
 from edgeosr.openset.thresholds import Thresholds
+from edgeosr.wire.emitters import Remembered
 from edgeosr.wire.status import Status
 
 
@@ -128,6 +129,18 @@ class State:
 
     def add_taught(self, content: bytes) -> None:
         write_atomically(self.taught(digest_of(content)), content)
+
+    def emitters(self, live: bool | None = None) -> Remembered:
+        """Those heard live, or in the last recording; or whichever came later."""
+        paths = [self._emitters_path(each) for each in ((True, False) if live is None else (live,))]
+        path = max(filter(Path.exists, paths), key=lambda each: each.stat().st_mtime_ns, default=None)
+        return read_document(path, Remembered, "list of emitters") if path else Remembered()
+
+    def note_emitters(self, remembered: Remembered, live: bool) -> None:
+        write_atomically(self._emitters_path(live), msgspec.json.encode(remembered))
+
+    def _emitters_path(self, live: bool) -> Path:
+        return self.folder / ("emitters.json" if live else "recorded-emitters.json")
 
     def last_status(self) -> Status | None:
         """The status with which the last daemon ended, if it ended in order."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from edgeosr.errors import InputError
 from edgeosr.field import commands
 from edgeosr.field.commands import PulseEntry, Replay, Selection, Shift
-from edgeosr.field.fitting import Fitter
+from edgeosr.field.host import Host
 from edgeosr.field.sampling import SAMPLE_PULSES
 from edgeosr.field.state import State
 from edgeosr.field.store import opened
@@ -20,6 +20,7 @@ from edgeosr.openset.prototype import FEWEST_PULSES, pulses_to_enrol
 from edgeosr.openset.references import unit
 from edgeosr.openset.thresholds import Rule, RuleKind, Thresholds
 from edgeosr.recordings.kept import KeptPulse, pack_pulses, unpack_pulses
+from edgeosr.wire.emitters import FREQUENCY_SHARE, WIDTH_RATIO
 
 MAX_RULES, MAX_LABEL = 200, 64
 # More pulses would not make a prototype better.
@@ -46,7 +47,7 @@ class Proposal(NamedTuple):
 
 def check_label(label: str) -> None:
     if not (label.isprintable() and label == label.strip() and 0 < len(label) <= MAX_LABEL):
-        raise InputError(f"{label!r} cannot name a class; use 1 to {MAX_LABEL} printable characters, and no end spaces")
+        raise InputError(f"{label!r} cannot be a name; use 1 to {MAX_LABEL} printable characters, and no end spaces")
 
 
 def describe_shares(shares: dict[str, float]) -> str:
@@ -62,8 +63,8 @@ def _outcomes(policy: Policy, *scored: np.ndarray) -> list[str]:
 class Tuner:
     """It serves one command. `sent` are the pulses that came with it."""
 
-    def __init__(self, state: State, fitter: Fitter, sent: list[KeptPulse]) -> None:
-        self._state, self._fitter, self._sent = state, fitter, sent
+    def __init__(self, state: State, host: Host, sent: list[KeptPulse]) -> None:
+        self._state, self._host, self._fitter, self._sent = state, host, host.fitter, sent
         self._now = state.thresholds()
         self._next = replace(self._now, version=self._now.version + 1, before=self._now.version)
 
@@ -83,6 +84,10 @@ class Tuner:
                 proposal = self._reject(command)
             case commands.Mute():
                 proposal = self._mute(command)
+            case commands.NameEmitter():
+                proposal = self._name(command.emitter, command.name)
+            case commands.Limit():
+                proposal = self._limit(command)
         if len(proposal.thresholds.rules) > MAX_RULES:
             raise InputError(f"a sensor holds {MAX_RULES} rules at most; drop one with `edgeosr thresholds forget`")
         return proposal
@@ -102,11 +107,16 @@ class Tuner:
         ordered = sorted(shifts.items(), key=lambda each: -len(each[1]))
         return Replay(len(pulses), [Shift(*pair, len(ids), ids[-_IDS_SHOWN:]) for pair, ids in ordered])
 
-    def _set_rate(self, rate: float, label: str | None) -> Proposal:
+    def _policy_with(self, label: str | None) -> Policy:
+        """The one in force, which must have this class."""
         policy = self._fitter.policy(self._now)
         if label is not None and label not in policy.labels:
             known = ", ".join(map(repr, policy.labels))
             raise InputError(f"{self._fitter.bundle.id} has no class {label!r}; it has {known}")
+        return policy
+
+    def _set_rate(self, rate: float, label: str | None) -> Proposal:
+        policy = self._policy_with(label)
         proposed = (
             self._at_rate(rate) if label is None else replace(self._next, by_label=self._now.by_label | {label: rate})
         )
@@ -221,6 +231,30 @@ class Tuner:
             rule = taught.thresholds.rules[-1]
         rule = replace(rule, band_hz=command.band_hz)
         return taught._replace(thresholds=replace(self._next, rules=[*self._now.rules, rule]), change=f"a {rule}")
+
+    def _name(self, number: int, name: str) -> Proposal:
+        """It is known by where it is, so that the name finds it again after any restart."""
+        check_label(name)
+        if not (emitter := next((each for each in self._host.emitters() if each.id == number), None)):
+            raise InputError(f"there is no emitter {number}; see `edgeosr emitters list`")
+        reach, ratio = FREQUENCY_SHARE * emitter.bandwidth_hz, WIDTH_RATIO
+        band = emitter.frequency_hz - reach, emitter.frequency_hz + reach
+        widths = emitter.width_s / ratio, emitter.width_s * ratio
+        rule = Rule(self._next.version, "name", band_hz=band, width_s=widths, name=name, of_class=emitter.label)
+        rest = [each for each in self._now.rules if each.kind != "name" or not emitter.name_in([each])]
+        others = [str(each.id) for each in self._host.emitters() if each.id != number and each.name_in([rule])]
+        notes = (f"the name also fits emitter {', '.join(others)}",) if others else ()
+        return Proposal(replace(self._next, rules=[*rest, rule]), f"a {rule}", notes)
+
+    def _limit(self, command: commands.Limit) -> Proposal:
+        self._policy_with(command.label)
+        earlier = next(
+            (each for each in self._now.rules if each.kind == "limits" and each.of_class == command.label), None
+        )
+        spans = {name: getattr(command, name) or getattr(earlier, name, None) for name in ("band_hz", "width_s")}
+        rule = Rule(self._next.version, "limits", of_class=command.label, **spans)  # type: ignore[arg-type]
+        rest = [each for each in self._now.rules if each is not earlier]
+        return Proposal(replace(self._next, rules=[*rest, rule]), f"a {rule}")
 
     def _kept(self, selection: Selection) -> tuple[list[PulseEntry], list[KeptPulse]]:
         if selection == Selection():

@@ -1,6 +1,7 @@
 """One version of the thresholds, made ready for one bundle: everything that turns outputs into verdicts."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from edgeosr.openset.thresholds import ClassSupport, Rule, Thresholds
 
 # Of pulses like those that were rejected or muted, this share is let through.
 _MISSED = 0.01
+REJECTED, FREQUENCY, WIDTH = 1, 2, 3
 
 
 class Known(NamedTuple):
@@ -35,9 +37,9 @@ class Site(NamedTuple):
 
 
 class Decisions(NamedTuple):
-    """`nearest` indexes the policy's labels. `taught` marks what a prototype decided.
+    """`nearest` indexes the policy's labels. `taught` marks what a rule decided.
 
-    `muted_by` is the version of the rule that hides a pulse, or 0.
+    `muted_by` is the version of the rule that hides a pulse, or 0. `reasons` are 0, REJECTED, FREQUENCY or WIDTH.
     """
 
     nearest: np.ndarray
@@ -45,6 +47,7 @@ class Decisions(NamedTuple):
     known: np.ndarray
     taught: np.ndarray
     muted_by: np.ndarray
+    reasons: np.ndarray
 
 
 class Policy:
@@ -69,16 +72,34 @@ class Policy:
         self._claims = [each for each in prototypes if each[0].kind != "mute"]
         self._prototypes = prototypes
         self._mutes: list[tuple[Rule, Prototype | None]] = [
-            (rule, None) for rule in thresholds.rules if not rule.pulses
+            (rule, None) for rule in thresholds.rules if rule.kind == "mute" and not rule.pulses
         ]
         self._mutes += [each for each in prototypes if each[0].kind == "mute"]
+        self.names = [rule for rule in thresholds.rules if rule.kind == "name"]
+        limits = {rule.of_class: rule for rule in thresholds.rules if rule.kind == "limits"}
+        spans = [(rule.band_hz, rule.width_s) if (rule := limits.get(label)) else (None, None) for label in self.labels]
+        self._limits = np.array([[span or (-np.inf, np.inf) for span in pair] for pair in spans]) if limits else None
+
+    def rate_for(self, label: str) -> float:
+        """The rate in force, which may be higher than the one asked."""
+        return self._rates_in_force.get(label, self.thresholds.false_reject)
+
+    @cached_property
+    def _rates_in_force(self) -> dict[str, float]:
+        return {each.label: each.supported for each in reversed(self.summary())}
 
     def with_rates(self, thresholds: Thresholds) -> "Policy":
         return Policy(self._known, thresholds, self._site, self._prototypes)
 
     def decide(self, pulses: np.ndarray, nearest: np.ndarray, scores: np.ndarray, embeddings: np.ndarray) -> Decisions:
         count = len(pulses)
-        made = Decisions(nearest.copy(), np.empty(count), np.empty(count, bool), np.zeros(count, bool), 0 * nearest)
+        made = Decisions(
+            nearest.copy(),
+            np.empty(count),
+            np.empty(count, bool),
+            np.zeros(count, bool),
+            *np.zeros((2, count), np.int64),
+        )
         at_site = self._site.covered[nearest] if self._site else np.False_
         for deciders, chosen in ((self._deciders, ~at_site), (self._site_deciders, at_site)):
             for detected, decider in enumerate(deciders):
@@ -87,6 +108,8 @@ class Policy:
                     made.p_values[rows], made.known[rows] = decided
         if self._claims:
             self._let_prototypes_claim(made, nearest, pulses["en0_db"], embeddings, np.isfinite(scores))
+        if self._limits is not None:
+            self._hold_to_limits(made, pulses, self._limits[made.nearest])
         for rule, prototype in self._mutes:
             low, high = rule.band_hz or (-np.inf, np.inf)
             hidden = (pulses["frequency_hz"] >= low) & (pulses["frequency_hz"] <= high)
@@ -94,6 +117,13 @@ class Policy:
                 hidden[hidden] = self._match(rule, prototype, embeddings[hidden], pulses["en0_db"][hidden])[2]
             made.muted_by[hidden] = rule.version
         return made
+
+    @staticmethod
+    def _hold_to_limits(made: Decisions, pulses: np.ndarray, limits: np.ndarray) -> None:
+        for row, (column, reason) in enumerate((("frequency_hz", FREQUENCY), ("width_s", WIDTH))):
+            outside = made.known & ((pulses[column] < limits[:, row, 0]) | (pulses[column] > limits[:, row, 1]))
+            made.known[outside], made.p_values[outside] = False, 0
+            made.taught[outside], made.reasons[outside] = True, reason
 
     def _rate_of(self, rule: Rule, prototype: Prototype) -> float:
         return max(self.thresholds.rates([rule.label])[0] if rule.label else _MISSED, prototype.lowest_rate)
@@ -117,7 +147,7 @@ class Policy:
                 best[rows], unmeasured[rows] = self._known.references.distances(embeddings[rows], nearest[rows]), False
             rows = within & scored & (distances < best)
             best[rows], made.taught[rows], made.known[rows] = distances[rows], True, rule.kind == "class"
-            made.p_values[rows] = p_values[rows] if rule.label else 0
+            made.p_values[rows], made.reasons[rows] = (p_values[rows], 0) if rule.label else (0, REJECTED)
             made.nearest[rows] = self.labels.index(rule.label) if rule.label else nearest[rows]
 
     def shares_taken(self, version: int) -> dict[str, float]:

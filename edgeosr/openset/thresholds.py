@@ -7,13 +7,14 @@ from msgspec import Meta, Struct
 Rate = Annotated[float, Meta(gt=0, lt=1)]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Band = tuple[float, float]
-RuleKind = Literal["calibration", "class", "rejection", "mute"]
+RuleKind = Literal["calibration", "class", "rejection", "mute", "name", "limits"]
 
 
-class Rule(Struct, frozen=True, forbid_unknown_fields=True):
+class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """One thing taught, known by the version that brought it. `pulses` names a file of `count` pulses.
 
-    Only a class has a `label`. A mute has pulses, a band, or both.
+    Only a class has a `label`. A mute has pulses, a band, or both. A name is for the emitter in its
+    band and widths, and of its class if it has one. Limits are where pulses `of_class` must lie.
     """
 
     version: int
@@ -22,12 +23,21 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     count: int = 0
     label: str | None = None
     band_hz: Band | None = None
+    width_s: Band | None = None
+    name: str | None = None
+    of_class: str | None = None
+
+    def holds(self, frequency_hz: float, width_s: float) -> bool:
+        pairs = (self.band_hz, frequency_hz), (self.width_s, width_s)
+        return all(not span or span[0] <= value <= span[1] for span, value in pairs)
 
     def __str__(self) -> str:
-        name = f"class {self.label!r}" if self.label else self.kind
+        subject = self.name or self.label or self.of_class
+        name = ("limit on" if self.kind == "limits" else self.kind) + (f" {subject!r}" if subject else "")
         source = f" from {self.count:,} pulse{'s' * (self.count != 1)}" if self.pulses else ""
-        band = f" of {self.band_hz[0] / 1e6:.9g} to {self.band_hz[1] / 1e6:.9g} MHz" if self.band_hz else ""
-        return name + band + source
+        spans = (self.band_hz, 1e6, "MHz"), (self.width_s, 1e-6, "us")
+        place = [f"{span[0] / unit:.7g} to {span[1] / unit:.7g} {units}" for span, unit, units in spans if span]
+        return name + (f" at {' and '.join(place)}" if place else "") + source
 
 
 class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):

@@ -32,8 +32,15 @@ class Verdicts(NamedTuple):
     known: np.ndarray
     taught: np.ndarray
     muted_by: np.ndarray
+    reasons: np.ndarray
     policy: Policy
     source: Located
+
+    def unmuted(self) -> "Verdicts":
+        """Their `source` is still the whole batch's."""
+        if not self.muted_by.any():
+            return self
+        return Verdicts._make([*(column[self.muted_by == 0] for column in self[:-2]), self.policy, self.source])
 
 
 class Recogniser:

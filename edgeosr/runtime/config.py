@@ -28,6 +28,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     )
     heartbeat_s: Annotated[float, Meta(ge=0.05, le=86400)] = 10
     keep_mb: Annotated[float, Meta(ge=0, le=1e6)] = 256
+    hold_mb: Annotated[float, Meta(ge=0, le=1000)] = 4
 
     @property
     def outputs(self) -> list[str]:

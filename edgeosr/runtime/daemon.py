@@ -21,14 +21,15 @@ from edgeosr.runtime.keeper import Keeper
 from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.reporter import Reporter
+from edgeosr.tracking.tracker import Tracker
 from edgeosr.wire.records import EventKind, Record
-from edgeosr.wire.status import OutputStatus, Status
+from edgeosr.wire.status import Status
 
 log = logging.getLogger(__name__)
 
 # Once told to stop, the outputs get this long to send what they hold.
 _FLUSH_S = 2.0
-_POLL_S = 0.1
+_POLL_S, _SWEEP_S = 0.1, 1.0
 # A stage that has had one batch for this long is taken to have hung.
 _STUCK_S = 10.0
 
@@ -46,12 +47,14 @@ class Daemon:
         counters: Counters,
         sensor: str,
         boot: int,
+        tracker: Tracker,
     ) -> None:
+        self.tracker = tracker
         self._intake, self._outputs, self._counters = intake, outputs, counters
         self._sensor, self._boot, self._reporter = sensor, boot, Reporter(sensor, boot)
         # A recogniser in a queue takes over from the one before it, so every pulse meets only one.
         self._located: Mailbox[Located | Recogniser] = Mailbox(2)
-        self._batches: Mailbox[Prepared | Recogniser | Literal["heartbeat", "events"]] = Mailbox(4)
+        self._batches: Mailbox[Prepared | Recogniser | Literal["heartbeat", "events", "sweep"]] = Mailbox(4)
         self._switched = threading.Event()
         self._events: deque[tuple[EventKind, str]] = deque()
         self._muted: Counter[int] = Counter()
@@ -72,6 +75,7 @@ class Daemon:
         self.recogniser = self._wanted = recogniser
         self._reporter.use(recogniser.bundle)
         self._drift = DriftWatch(recogniser.policy)
+        self.tracker.load_compiled_code()
 
     @property
     def judged(self) -> int:
@@ -105,7 +109,7 @@ class Daemon:
         for name, work in self.control.items():
             self._start(name, work)
         delivering = [self._start(output.name, output.deliver) for output in self._outputs]
-        next_heartbeat, deadline = time.monotonic(), float("inf")
+        next_heartbeat, next_sweep, deadline = time.monotonic(), time.monotonic(), float("inf")
         for thread in (judging, *delivering):
             while thread.is_alive():
                 now = time.monotonic()
@@ -113,6 +117,8 @@ class Daemon:
                     alive()
                 if self._intake.source.live and now >= next_heartbeat and self._batches.put("heartbeat", wait=False):
                     next_heartbeat = now + heartbeat_s
+                if self._intake.source.live and now >= next_sweep and self._batches.put("sweep", wait=False):
+                    next_sweep = now + _SWEEP_S
                 if self._stop.is_set() and not (self._intake.source.live and judging.is_alive()):
                     deadline = min(deadline, now + _FLUSH_S)
                 if now > deadline:
@@ -145,7 +151,7 @@ class Daemon:
             warnings=self._warnings(),
             counters=msgspec.structs.asdict(self._counters),
             muted=dict(self._muted),
-            outputs=[OutputStatus(output.name, output.sent, output.dropped) for output in self._outputs],
+            outputs=[output.status() for output in self._outputs],
         )
 
     def _warnings(self) -> list[str]:
@@ -212,14 +218,17 @@ class Daemon:
                 while self._events:
                     records += self._reporter.event(*self._events.popleft())
                 self._offer(records + self._records_for(item))
+            self._offer(self._reporter.summaries(self.tracker.last_summaries()))
         except GpuFault as fault:
             self._fail(fault, "judge")
         if self._failures and isinstance(self._failures[0], GpuFault):
             self._offer(self._reporter.event("gpu_fault", str(self._failures[0])))
         self._close_outputs()
 
-    def _records_for(self, item: Prepared | Recogniser | Literal["heartbeat", "events"]) -> list[Record]:
+    def _records_for(self, item: Prepared | Recogniser | Literal["heartbeat", "events", "sweep"]) -> list[Record]:
         if isinstance(item, str):
+            if item == "sweep":
+                return self._reporter.summaries(self.tracker.stopped())
             return self._reporter.heartbeat(self.status()) if item == "heartbeat" else []
         if isinstance(item, Recogniser):
             self.recogniser.backend.close()
@@ -230,7 +239,8 @@ class Daemon:
         verdicts = self.recogniser.judge(item)
         if self.keeper:
             self.keeper.offer(verdicts, self.recogniser.bundle)
-        return self._reporter.pulses(verdicts) + self._count(verdicts)
+        shown = verdicts.unmuted()
+        return self._reporter.pulses(shown, *self.tracker.follow(shown)) + self._count(verdicts)
 
     def _count(self, verdicts: Verdicts) -> list[Record]:
         """Returns an event if these pulses show that the site has drifted."""

@@ -2,6 +2,7 @@
 
 import os
 import select
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -11,7 +12,7 @@ from edgeosr.runtime.links import SerialLink, listen_udp, open_stream
 from edgeosr.wire.frames import MAGIC, BadFrame, Splitter, unstuff
 from edgeosr.wire.records import from_frame, from_line
 
-_WAIT_S = 0.1
+_WAIT_S, _REMEMBERED = 0.1, 50_000
 
 
 class Listener:
@@ -20,6 +21,7 @@ class Listener:
     def __init__(self, address: Address, stack: ExitStack) -> None:
         self._address = address
         self.skipped = 0
+        self._seen: OrderedDict[str, None] = OrderedDict()
         if address.kind == "udp":
             self._socket = stack.enter_context(listen_udp(address))
             self.port = self._socket.getsockname()[1]
@@ -52,4 +54,16 @@ class Listener:
                     records.append(from_frame(piece) if is_frame else from_line(piece))
                 except BadFrame:
                     self.skipped += bool(is_frame or piece.strip())
-            yield records
+            yield [each for each in records if not self._is_repeat(each)]
+
+    def _is_repeat(self, record: dict[str, Any]) -> bool:
+        """Events and summaries may come twice after an outage."""
+        if not self._address.live or record.get("type") not in ("event", "emitter"):
+            return False
+        # The time tells a sensor whose state was wiped, and whose numbers began again.
+        if (key := str([record.get(name) for name in ("sensor", "boot", "seq", "time")])) in self._seen:
+            return True
+        self._seen[key] = None
+        if len(self._seen) > _REMEMBERED:
+            self._seen.popitem(last=False)
+        return False

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from edgeosr.dsp.inputs import Chunk
@@ -21,6 +22,7 @@ from edgeosr.runtime.control.local import daemon_status
 from edgeosr.runtime.listener import Listener
 from edgeosr.runtime.simulated_inputs import Simulation
 from edgeosr.runtime.stand_in import send
+from edgeosr.wire.emitters import Emitter
 
 
 class Rehearsal:
@@ -30,6 +32,7 @@ class Rehearsal:
         self._simulation = simulation
         self._truth: list[tuple[int, int, str, float]] = []
         self._reports: list[dict[str, Any]] = []
+        self.emitters: dict[int, Emitter] = {}
         self._stopping = False
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         State().lend_cache(folder)
@@ -66,6 +69,9 @@ class Rehearsal:
         for records in self._listener.batches():
             pulses = [record for record in records if record["type"] == "pulse"]
             self._reports += pulses
+            self.emitters |= {
+                each["id"]: msgspec.convert(each, Emitter) for each in records if each["type"] == "emitter"
+            }
             yield pulses
             if ended and not records:
                 return

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from itertools import repeat
 
 import numpy as np
+from msgspec.structs import replace
 
 from edgeosr.bundle.file import Bundle
 from edgeosr.recognition.recogniser import Verdicts
+from edgeosr.tracking.tracker import Summary
+from edgeosr.wire.emitters import REASONS, Emitter
 from edgeosr.wire.records import FLAG_NAMES, Event, EventKind, Heartbeat, PulseReport, Record, format_times
 from edgeosr.wire.status import Status
 
@@ -25,23 +28,43 @@ class Reporter:
     def use(self, bundle: Bundle) -> None:
         self._bundle = bundle.id
 
-    def pulses(self, verdicts: Verdicts) -> list[Record]:
-        """Those that are not muted."""
-        shown = verdicts.muted_by == 0 if verdicts.muted_by.any() else slice(None)
-        pulses, first, labels = verdicts.pulses[shown], self._next, verdicts.policy.labels
-        self._next += len(pulses)
-        known, nearest = verdicts.known[shown].tolist(), [labels[number] for number in verdicts.nearest[shown].tolist()]
+    def pulses(self, verdicts: Verdicts, emitters: np.ndarray, summaries: list[Summary]) -> list[Record]:
+        """With each summary after the pulse that brought it, so that batching changes no record's number."""
+        reports, records, done = self._reports(verdicts, emitters), list[Record](), 0
+        if not summaries:
+            self._next += len(reports)
+            return reports
+        for row, emitter, new in (*summaries, (len(reports), None, False)):
+            for report in reports[done:row]:
+                report.seq, self._next = self._next, self._next + 1
+                records.append(report)
+            done = row
+            if emitter and new:
+                records.append(Event(*self._heading()[:3], emitter.time, "new_emitter", str(emitter), emitter.id))
+            records += self.summaries([emitter] if emitter else [])
+        return records
+
+    def summaries(self, emitters: list[Emitter]) -> list[Record]:
+        first, self._next = self._next, self._next + len(emitters)
+        return [
+            replace(each, sensor=self._sensor, boot=self._boot, seq=seq) for seq, each in enumerate(emitters, first)
+        ]
+
+    def _reports(self, verdicts: Verdicts, emitters: np.ndarray) -> list[Record]:
+        pulses, labels = verdicts.pulses, verdicts.policy.labels
+        known, nearest = verdicts.known.tolist(), [labels[number] for number in verdicts.nearest.tolist()]
         # Built a column at a time, in the order of the report's fields, so that Python does little per pulse.
         columns: list[Iterable] = [
-            *(repeat(self._sensor), repeat(self._boot), range(first, self._next)),
+            *(repeat(self._sensor), repeat(self._boot), range(self._next, self._next + len(pulses))),
             *(pulses["sample"].tolist(), pulses["samples"].tolist()),
             *(format_times(pulses["time_ns"]), _rounded(pulses["width_s"], 12)),
             *(_rounded(pulses[name], 1) for name in ("frequency_hz", "bandwidth_hz", "snr_db", "power_dbfs")),
             ["known" if each else "unknown" for each in known],
             [label if each else None for label, each in zip(nearest, known, strict=True)],
-            *(nearest, _rounded(verdicts.scores[shown], 3), _rounded(verdicts.p_values[shown], 7)),
+            *(nearest, _rounded(verdicts.scores, 3), _rounded(verdicts.p_values, 7)),
             [FLAG_NAMES[bits] for bits in pulses["flags"].tolist()],
             *(repeat(self._bundle), repeat(verdicts.policy.thresholds.version)),
+            *([each or None for each in emitters.tolist()], [REASONS[each] for each in verdicts.reasons.tolist()]),
         ]
         return list(map(PulseReport, *columns))
 

@@ -11,6 +11,7 @@ from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.daemon import Daemon
 from edgeosr.selection.chooser import Chooser
 from edgeosr.selection.records import Choice
+from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.status import Status
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,9 @@ class RunningHost:
 
     def status(self) -> Status:
         return self._daemon.status()
+
+    def emitters(self) -> list[Emitter]:
+        return self._daemon.tracker.roster.remembered().emitters
 
     def save_pulses(self) -> None:
         if self._daemon.keeper:

@@ -18,23 +18,27 @@ from edgeosr.field.desk import Desk
 from edgeosr.field.keys import Keyring
 from edgeosr.field.signing import check_signed
 from edgeosr.field.state import State
+from edgeosr.files import digest_of
 from edgeosr.recordings.opening import Stated
-from edgeosr.runtime.address import parse_address
+from edgeosr.runtime.address import Address, parse_address
 from edgeosr.runtime.config import Config
 from edgeosr.runtime.control.gate import Gate
 from edgeosr.runtime.control.listening import Listeners
 from edgeosr.runtime.control.local import LocalServer
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.daemon import Daemon
+from edgeosr.runtime.emitter_memory import EmitterMemory
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.keeper import Keeper
 from edgeosr.runtime.links import SerialLinks
+from edgeosr.runtime.outputs.holdover import Holdover
 from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.outputs.sinks import open_sink
 from edgeosr.runtime.running_host import RunningHost
 from edgeosr.runtime.sources.opening import open_source
 from edgeosr.runtime.systemd import Systemd
 from edgeosr.selection.chooser import Chooser
+from edgeosr.tracking.tracker import Tracker
 from edgeosr.wire.status import Status
 
 log = logging.getLogger(__name__)
@@ -64,6 +68,11 @@ def _claim(state: State, live: bool, stack: ExitStack) -> tuple[LocalServer | No
         if live:
             raise InputError(f"another daemon is using {state.folder}; stop it, or give this one its own --state")
         return None, state.next_boot()
+
+
+def _holdover(address: Address, state: State, config: Config, live: bool) -> Holdover | None:
+    name = digest_of(f"{address.kind} {address.place} {address.port}".encode(errors="replace"))
+    return Holdover(state.folder / "held" / f"{name}.jsonl", config.hold_mb * 1e6) if live else None
 
 
 @contextlib.contextmanager
@@ -100,8 +109,15 @@ def serve(config: Config) -> None:
         server, boot = _claim(state, source.live, stack)
         if server:
             listeners.open(address, bool(config.format), destinations, list(map(parse_address, config.controls)), links)
-        outputs = [Output(each, open_sink(each, links, stack), lossless=not source.live) for each in destinations]
-        daemon = Daemon(Intake(source, counters), outputs, counters, config.sensor, boot)
+        outputs = [
+            Output(each, open_sink(each, links, stack), not source.live, _holdover(each, state, config, source.live))
+            for each in destinations
+        ]
+        memory = EmitterMemory(state, source.live, kept=bool(server))
+        stack.callback(memory.save)
+        daemon = Daemon(
+            Intake(source, counters), outputs, counters, config.sensor, boot, Tracker(memory.roster, source.live)
+        )
         host = RunningHost(state, daemon, chooser, pinned=bool(bundle))
         follows_installs = bool(server and not bundle)
         if follows_installs:
@@ -127,6 +143,7 @@ def serve(config: Config) -> None:
 
         def alive() -> None:
             systemd.alive()
+            memory.save_if_due()
             # Not during a command, which may be installing the next bundle.
             if follows_installs and host.has_just_proved_itself() and desk.turn.acquire(blocking=False):
                 with contextlib.suppress(OSError), ExitStack() as turn:

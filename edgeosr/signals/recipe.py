@@ -59,8 +59,13 @@ class Emitter(Struct, frozen=True, forbid_unknown_fields=True):
     samples: Length
     carrier: Carrier
     snr_db: Decibels
-    interval_s: Positive
+    interval_s: Positive | Annotated[tuple[Positive, ...], Meta(min_length=1)]
     jitter: Share = 0
+    missed: Annotated[float, Meta(ge=0, le=0.99)] = 0
+
+    @property
+    def intervals_s(self) -> tuple[float, ...]:
+        return self.interval_s if isinstance(self.interval_s, tuple) else (self.interval_s,)
 
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
@@ -86,7 +91,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
                 if isinstance(value, tuple) and not key.endswith("lengths") and value[0] > value[1]:
                     raise ValueError(f"{key} must be [lowest, highest]")
         for emitter in self.emitters:
-            if emitter.interval_s * self.sample_rate < emitter.samples:
+            if min(emitter.intervals_s) * self.sample_rate < emitter.samples:
                 raise ValueError(f"the {emitter.waveform} emitter's interval_s is shorter than its pulse")
 
 

@@ -49,10 +49,11 @@ def _one_after_another(pulses: Iterator[Pulse], interval: float, rng: Rng) -> It
 def _pulse_train(recipe: Recipe, emitter: Emitter, rng: Rng) -> Iterator[Placed]:
     shape = draw_shape(recipe, emitter.waveform, (emitter.samples, emitter.samples), rng)
     pulse = pulse_from_shape(emitter.waveform, shape, emitter.carrier, emitter.snr_db)
-    interval = emitter.interval_s * recipe.sample_rate
-    start = QUIET_SAMPLES + rng.uniform(0, interval)
-    while True:
-        yield Placed(int(start), pulse)
+    intervals = [each * recipe.sample_rate for each in emitter.intervals_s]
+    start = QUIET_SAMPLES + rng.uniform(0, intervals[0])
+    for interval in itertools.cycle(intervals):
+        if not emitter.missed or rng.random() >= emitter.missed:
+            yield Placed(int(start), pulse)
         start += interval * (1 + emitter.jitter * rng.uniform(-1, 1))
 
 

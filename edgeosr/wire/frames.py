@@ -20,6 +20,7 @@ class Kind(enum.IntEnum):
     RECORD = 4
     COMMAND = 5
     ANSWER = 6
+    EMITTER = 7
 
 
 class BadFrame(ValueError):
@@ -44,8 +45,8 @@ def unseal(frame: bytes) -> tuple[int, int, bytes]:
 
 
 def stuff(frames: list[bytes]) -> bytes:
-    """Frames for a byte stream. The zero in front parts the first from any noise on the line."""
-    return b"\0" + b"".join(cobs.encode(frame) + b"\0" for frame in frames)
+    """Frames for a byte stream. Each has a zero of its own at both ends, so damage to one never reaches the next."""
+    return b"".join(b"\0" + cobs.encode(frame) + b"\0" for frame in frames)
 
 
 def unstuff(piece: bytes) -> bytes:

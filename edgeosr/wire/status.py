@@ -8,9 +8,13 @@ Clock = Literal["source", "host", "none"]
 
 
 class OutputStatus(Struct, frozen=True):
+    """`left_out` is `dropped`, by type of record. Those `held` wait for the link to return."""
+
     name: str
     sent: int
     dropped: int
+    left_out: dict[str, int]
+    held: int
 
 
 class Status(Struct, frozen=True):

@@ -1,0 +1,23 @@
+"""One verdict for all of an emitter's pulses.
+
+As normal deviates, the p-values of a class's pulses have a variance of 1. Part of that lies between its emitters, and
+the rest between one emitter's pulses. Only the rest averages out: deep in noise that is nearly all, and for a strong
+emitter on a steady path it is next to none.
+"""
+
+import numpy as np
+import scipy.special
+
+# At this E/N0, half of the variance is put down to the emitter. Simulated known emitters show less at every E/N0.
+_HALF_AT_DB = 27.0
+# An emitter is held to a rate this many times lower than its pulses are.
+_SURER = 2
+
+
+def combined_verdict(p_values: np.ndarray, en0_db: float, rate: float) -> tuple[float, bool]:
+    """The emitter's p-value, and whether it is known."""
+    mean = -scipy.special.ndtri(np.clip(p_values.astype(np.float64), 1e-5, 0.999)).mean()
+    between = scipy.special.expit((en0_db - _HALF_AT_DB) * np.log(10) / 10)
+    p_value = float(scipy.special.ndtr(-mean / np.sqrt(between + (1 - between) / len(p_values))))
+    # Few calibration pulses give no small p-values, so an emitter whose pulses are mostly unknown is unknown too.
+    return p_value, p_value > rate / _SURER and bool(2 * (p_values > rate).sum() > len(p_values))

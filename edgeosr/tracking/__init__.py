@@ -1,0 +1,1 @@
+"""From pulses to the emitters that sent them."""
