@@ -54,7 +54,7 @@ def _time(workload: Workload, options: list[str]) -> Result:
     arguments = [*options, "--input", str(workload.path), "--output", str(reports), "--state", str(folder)]
     seconds, peak_mb = time_command(["run", *arguments, *workload.options])
     with reports.open("rb") as lines:
-        count = sum(1 for _ in lines)
+        count = sum(line.startswith(b'{"type":"pulse"') for line in lines)
     reports.unlink()
     workload.path.unlink()
     pace = workload.signal_s / seconds if workload.signal_s else None

@@ -81,7 +81,7 @@ def pattern_of(times: np.ndarray, timing_error_s: float) -> Pattern:
         return Pattern("constant", float(gaps[exact].sum()), int(multiples[exact].sum()))
     if frame := _frame(times, tolerance):
         stagger = _stagger(times, frame, tolerance)
-        if len(stagger) > 1:
+        if 1 < len(stagger) <= MOST_POSITIONS:
             frames = max(1, len(gaps) // len(stagger))
             return Pattern("staggered", frames * frame, frames * len(stagger), 0.0, tuple(stagger.tolist()))
     multiples = np.rint(gaps / (base := single.mean()))

@@ -31,6 +31,9 @@ from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.sources.opening import Source
 from edgeosr.selection.records import Trial
 from edgeosr.selection.trials import fastest
+from edgeosr.tracking.roster import Roster
+from edgeosr.tracking.tracker import Tracker
+from edgeosr.wire.emitters import Remembered
 
 TINY = FIXTURES / "format-1.eosr"
 
@@ -123,7 +126,8 @@ def test_a_running_daemon_switches_without_losing_its_count_and_tells_systemd(mo
             running.stop()
     every = records(Path("out.jsonl").read_text())
     assert [each["seq"] for each in every] == list(range(len(every)))
-    told = [each.get("event") or each["bundle"].partition("@")[0] for each in every if each["type"] != "heartbeat"]
+    marks = [each for each in every if each["type"] == "pulse" or each.get("event") == "bundle"]
+    told = [each.get("event") or each["bundle"].partition("@")[0] for each in marks]
     assert told == [*["radar"] * 8, "bundle", *["lpi11-d1"] * 8, "bundle"]
     assert [each["sample"] for each in every if each["type"] == "pulse"][8] == pytest.approx(43_000 + 3000, abs=2)
 
@@ -132,7 +136,14 @@ def test_the_watchdog_goes_unfed_while_a_stage_hangs(monkeypatch):
     monkeypatch.setattr("edgeosr.runtime.daemon._STUCK_S", 0.2)
     recogniser, counters, fed, free = Recogniser(open_bundle(str(TINY))), Counters(), [], threading.Event()
     recogniser.cutter.locator.locate = lambda item: free.wait() and ()
-    stuck = Daemon(Intake(Source("file", False, iter([as_chunk(chirp_train(1))])), counters), [], counters, "s", 1)
+    stuck = Daemon(
+        Intake(Source("file", False, iter([as_chunk(chirp_train(1))])), counters),
+        [],
+        counters,
+        "s",
+        1,
+        Tracker(Roster(Remembered()), live=False),
+    )
     stuck.begin_with(recogniser)
     threading.Thread(target=stuck.run, args=(10, lambda: fed.append(time.monotonic())), daemon=True).start()
     wait_for(lambda: fed and time.monotonic() - fed[-1] > 1, 20)

@@ -1,9 +1,10 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import NOISE, chirp_train, edgeosr, json_of, records, refusal, save_sigmf
+from helpers import NOISE, chirp_train, edgeosr, json_of, pulses_in, records, refusal, save_sigmf
 
 STARTS = list(range(3000, 103_000, 5000))
 RAW = ("--format", "cf32_le", "--rate", "1e6")
@@ -16,7 +17,7 @@ def recording():
 
 
 def run(*arguments, stdin=b""):
-    return records(edgeosr("run", *arguments, stdin=stdin).stdout)
+    return pulses_in(records(edgeosr("run", *arguments, stdin=stdin).stdout))
 
 
 def verdicts(reports):
@@ -25,14 +26,14 @@ def verdicts(reports):
 
 def test_a_report_describes_its_pulse(recording):
     reports = run("--input", recording, "--annotated", "--sensor", "mast-1")
-    assert [(each["seq"], each["sample"]) for each in reports] == list(enumerate(STARTS))
+    assert [each["sample"] for each in reports] == STARTS
     first = reports[0]
     assert first.pop("bundle").startswith("radar@")
     assert first.pop("score") < 0 < 0.01 < first.pop("p_value") <= 1
     assert first == {
         **{"type": "pulse", "sensor": "mast-1", "boot": 1, "seq": 0, "sample": 3000, "samples": 600},
         **{"time": "2027-01-02T10:00:00.003000000Z", "width_s": 6e-4, "flags": [], "thresholds": 0},
-        **{"verdict": "known", "label": "LFM", "nearest": "LFM"},
+        **{"verdict": "known", "label": "LFM", "nearest": "LFM", "emitter": None},
         "frequency_hz": pytest.approx(1e9 + 1e5, abs=2000),
         "bandwidth_hz": pytest.approx(9e4, rel=0.15),
         "snr_db": pytest.approx(15, abs=1),
@@ -51,8 +52,9 @@ def test_sigmf_a_raw_file_and_stdin_give_the_same_reports(recording):
 
 def test_several_outputs_carry_the_same_reports_and_a_file_is_added_to(recording):
     Path("out.jsonl").write_text('{"type": "earlier"}\n{"cut sh')
-    printed = run("--input", recording, "--output", "-", "--output", "out.jsonl", "--output", "out.frames")
-    assert len(printed) == 20
+    outputs = ("--output", "-", "--output", "out.jsonl", "--output", "out.frames")
+    printed = records(edgeosr("run", "--input", recording, *outputs).stdout)
+    assert Counter(each["type"] for each in printed) == {"pulse": 20, "event": 1, "emitter": 2}
     assert records(edgeosr("listen", "out.frames").stdout) == printed
     assert records(edgeosr("listen", "out.jsonl").stdout) == [{"type": "earlier"}, *printed]
 

@@ -55,7 +55,7 @@ def test_bare_udp_samples_are_reported_over_udp_and_serial_at_once():
         running.wait_for_pulses(20)
         over_udp, over_serial = records(drain(own.fileno())), records(drain(line))
         running.stop()
-    assert over_udp == over_serial
+    assert over_udp[:23] == over_serial[:23]  # A last summary may come at any moment.
     assert [each["seq"] for each in over_udp] == list(range(len(over_udp)))
     assert over_udp[0]["type"] == "heartbeat"
     pulses = pulses_in(over_udp)
@@ -137,7 +137,7 @@ def test_a_busy_port_or_state_is_refused_but_a_file_still_runs():
     with daemon("--input", ANY_PORT) as running:
         assert "its own --state" in refusal("run", "--input", ANY_PORT, "--state", "state")
         done = edgeosr("run", "--input", "-", *BARE, "--state", "state", stdin=CI16.from_float(chirp_train()).tobytes())
-        assert len(records(done.stdout)) == 20
+        assert len(pulses_in(records(done.stdout))) == 20
         assert running.status().pid == running.process.pid
 
 
@@ -155,7 +155,7 @@ def test_listen_decodes_frames_from_udp():
     with subprocess.Popen([*COMMAND, "listen", url, "--count", "5", "--seconds", "100"], stdout=subprocess.PIPE) as ear:
         data = CI16.from_float(chirp_train()).tobytes()
         while ear.poll() is None:
-            edgeosr("run", "--input", "-", *BARE, "--output", f"{url}?encoding=frames", stdin=data)
+            edgeosr("run", "--input", "-", *BARE, "--output", f"{url}?encoding=frames&reports=pulses", stdin=data)
         assert [each["nearest"] for each in records(ear.stdout.read())] == ["LFM"] * 5
 
 

@@ -11,7 +11,11 @@ from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.daemon import Daemon
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.outputs.output import Output
+from edgeosr.runtime.outputs.sinks import open_sink
 from edgeosr.runtime.sources.opening import Source
+from edgeosr.tracking.roster import Roster
+from edgeosr.tracking.tracker import Tracker
+from edgeosr.wire.emitters import Remembered
 
 
 def test_a_live_input_sheds_what_has_no_room_and_counts_it():
@@ -33,8 +37,15 @@ def test_a_stage_that_dies_ends_the_daemon_with_its_error():
 
     recogniser, counters = Recogniser(open_bundle(str(FIXTURES / "format-1.eosr"))), Counters()
     recogniser.judge = broken
-    outputs = [Output(parse_address("-"), lambda records: None, lossless=True)]
-    daemon = Daemon(Intake(Source("file", False, endless()), counters), outputs, counters, "s", 1)
+    outputs = [Output(address := parse_address("-"), open_sink(address, None, None), lossless=True)]
+    daemon = Daemon(
+        Intake(Source("file", False, endless()), counters),
+        outputs,
+        counters,
+        "s",
+        1,
+        Tracker(Roster(Remembered()), live=False),
+    )
     daemon.begin_with(recogniser)
     with pytest.raises(RuntimeError, match="the network failed"):
         daemon.run(10)

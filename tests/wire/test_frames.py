@@ -15,7 +15,7 @@ from edgeosr.wire.samples import SampleFramer, read_pulse
 
 REPORT = PulseReport(
     *("mast-1", 17, 812, 2**40 + 1, 300, "2027-01-02T10:00:00.020978220Z", 6e-6, 9410400000.5, 4.1e6, 3.2, -31.0),
-    *("unknown", None, "P3 <é>", 7.9, 0.002, ("clipped", "out_of_range"), "radar@3f9c1a2b", 4),
+    *("unknown", None, "P3 <é>", 7.9, 0.002, ("clipped", "out_of_range"), "radar@3f9c1a2b", 4, 7),
 )
 
 

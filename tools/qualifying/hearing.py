@@ -15,7 +15,7 @@ from edgeosr.bundle.file import open_bundle
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.scene import Scene
 from edgeosr.evaluation.outcomes import OUTCOME, REPORTED, Truth, compare
-from edgeosr.wire.records import Record
+from edgeosr.wire.records import PulseReport, Record
 
 EDGEOSR = [sys.executable, "-m", "edgeosr"]
 _FILE_SAMPLES = 100_000_000
@@ -53,7 +53,7 @@ def run(bundle: str, mode: Mode, *options: object, stdin: object = None) -> np.n
             *(each.verdict == "known", each.frequency_hz, each.snr_db, bool(each.flags)),
         )
         for each in msgspec.json.Decoder(Record).decode_lines(done.stdout)
-        if hasattr(each, "verdict")
+        if isinstance(each, PulseReport)
     ]
     return np.sort(np.array(rows, REPORT), order="sample", kind="stable")
 
