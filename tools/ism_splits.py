@@ -50,7 +50,7 @@ def stream(bundle: Path, recordings: list[Recording]) -> list[dict]:
         options = ["--bundle", bundle, "--state", state, "--input", "udp://127.0.0.1:0"]
         options += ["--format", first.format.name, "--rate", first.rate]
         options += ["--output", f"udp://127.0.0.1:{link.getsockname()[1]}"]
-        options += ["--output", f"serial://{os.ttyname(port)}?baud=921600"]
+        options += ["--output", f"serial://{os.ttyname(port)}?baud=4000000"]
         with subprocess.Popen([*EDGEOSR, "run", *map(str, options)]) as daemon:
             try:
                 while not (status := daemon_status(state)):

@@ -24,7 +24,9 @@ in_torch = Recogniser(
 with tempfile.TemporaryDirectory() as state:
     for path in find_recordings(recordings):
         command = [sys.executable, "-m", "edgeosr", "run", "--annotated", "--precision=fp32", f"--state={state}"]
-        lines = subprocess.check_output([*command, f"--bundle={name}", f"--input={path}"]).splitlines()
+        lines = subprocess.check_output(
+            [*command, f"--bundle={name}", f"--input={path}", "--output=-?reports=pulses"]
+        ).splitlines()
         theirs = [
             (bundle.manifest.labels[nearest], "known" if known else "unknown")
             for batch in in_torch.recognise(open_recording(path).annotated())

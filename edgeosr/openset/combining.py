@@ -10,8 +10,9 @@ import scipy.special
 
 # At this E/N0, half of the variance is put down to the emitter. Simulated known emitters show less at every E/N0.
 _HALF_AT_DB = 27.0
-# An emitter is held to a rate this many times lower than its pulses are.
-_SURER = 2
+# An emitter is held to a rate this many times lower than its pulses are. So is its sum, by more, since
+# adding blurs a known pulse a little and leaves a stranger far out.
+_SURER, _SUM_SURER = 2, 16
 
 
 def combined_verdict(p_values: np.ndarray, en0_db: float, rate: float) -> tuple[float, bool]:
@@ -21,3 +22,8 @@ def combined_verdict(p_values: np.ndarray, en0_db: float, rate: float) -> tuple[
     p_value = float(scipy.special.ndtr(-mean / np.sqrt(between + (1 - between) / len(p_values))))
     # Few calibration pulses give no small p-values, so an emitter whose pulses are mostly unknown is unknown too.
     return p_value, p_value > rate / _SURER and bool(2 * (p_values > rate).sum() > len(p_values))
+
+
+def with_their_sum(p_value: float, known: bool, sum_p_value: float, rate: float) -> tuple[float, bool]:
+    """The same, given also the p-value of the pulses' sum in phase. Either test may call the emitter unknown."""
+    return min(p_value, sum_p_value), known and sum_p_value > rate / _SUM_SURER

@@ -37,10 +37,11 @@ class Verdicts(NamedTuple):
     source: Located
 
     def unmuted(self) -> "Verdicts":
-        """Their `source` is still the whole batch's."""
         if not self.muted_by.any():
             return self
-        return Verdicts._make([*(column[self.muted_by == 0] for column in self[:-2]), self.policy, self.source])
+        shown = self.muted_by == 0
+        source = self.source._replace(**{name: getattr(self.source, name)[shown] for name in Located._fields[2:-1]})
+        return Verdicts._make([*(column[shown] for column in self[:-2]), self.policy, source])
 
 
 class Recogniser:

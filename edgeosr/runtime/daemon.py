@@ -240,7 +240,7 @@ class Daemon:
         if self.keeper:
             self.keeper.offer(verdicts, self.recogniser.bundle)
         shown = verdicts.unmuted()
-        return self._reporter.pulses(shown, *self.tracker.follow(shown)) + self._count(verdicts)
+        return self._reporter.pulses(shown, *self.tracker.follow(shown, self.recogniser.bundle)) + self._count(verdicts)
 
     def _count(self, verdicts: Verdicts) -> list[Record]:
         """Returns an event if these pulses show that the site has drifted."""

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
-from edgeosr.openset.combining import combined_verdict
+from edgeosr.bundle.file import Bundle
+from edgeosr.openset.combining import combined_verdict, with_their_sum
 from edgeosr.openset.policy import Policy
 from edgeosr.recognition.cutter import DESCRIPTION
 from edgeosr.recognition.recogniser import Verdicts
 from edgeosr.tracking import trains
 from edgeosr.tracking.intervals import Pattern, pattern_of
 from edgeosr.tracking.roster import Roster
+from edgeosr.tracking.stacking import Stacker
 from edgeosr.wire.emitters import REASONS, Emitter
 from edgeosr.wire.records import format_times
 
@@ -49,6 +50,7 @@ class Tracker:
         self._progress["period_s"], self._progress["period_pulses"] = _PERIOD_S, 1 if live else trains.TIMES_KEPT
         self._progress["latest"] = -np.inf
         self._counts_before = np.zeros(_PLACES, np.int64)
+        self._stacker = Stacker()
         self._patterns: dict[int, Pattern] = {}
         # Classes are numbered here for good, since each policy has its own order.
         self._labels: list[str] = []
@@ -59,29 +61,32 @@ class Tracker:
         trains.follow(*self._state, *(np.zeros(0, kind) for kind in (DESCRIPTION, "i8", "?", "f8", "i8", "i8")))
         pattern_of(np.array([0.0, 1.0, 2.3]), 0)
 
-    def use(self, policy: Policy) -> None:
+    def _use(self, policy: Policy, bundle: Bundle) -> None:
         if policy is not self._policy:
             self._labels = list(dict.fromkeys([*self._labels, *policy.labels]))
             numbers = {label: number for number, label in enumerate(self._labels)}
+            self._bundle = bundle
             self._policy, self._numbers = policy, np.array([numbers[label] for label in policy.labels])
 
-    def follow(self, verdicts: Verdicts) -> tuple[np.ndarray, list[Summary]]:
+    def follow(self, verdicts: Verdicts, bundle: Bundle) -> tuple[np.ndarray, list[Summary]]:
         """Each pulse's emitter, or 0 while it has none."""
-        self.use(verdicts.policy)
+        self._use(verdicts.policy, bundle)
         ids, summaries, progress = np.zeros(len(verdicts.known), np.int64), [], self._progress
         columns = verdicts.pulses, self._numbers[verdicts.nearest], verdicts.known, verdicts.p_values, verdicts.reasons
-        progress["row"] = 0
+        progress["row"] = row = 0
         while outcome := trains.follow(*self._state, *columns, ids):
-            row, place = int(progress["row"]), int(progress["train"])
+            self._stacker.gather(verdicts, ids, slice(row, row := int(progress["row"])))
+            place = int(progress["train"])
             if outcome == trains.DUE:
                 summaries.append(Summary(row, self._report(place)))
                 continue
             summaries += (Summary(row, each) for each in self._make_room())
-            ids[row - 1], new = self.roster.identify(emitter := self._describe(place))
+            ids[row - 1], new = self.roster.identify(self._describe(place))
             self._trains["id"][place] = ids[row - 1]
             progress["emitters"] += 1
             progress["period_s"] = max(_PERIOD_S, progress["emitters"] / _SUMMARIES_PER_S)
-            summaries.append(Summary(row, self._report(place, replace(emitter, id=int(ids[row - 1]))), new))
+            summaries.append(Summary(row, self._report(place), new))
+        self._stacker.gather(verdicts, ids, slice(row, None))
         return ids, summaries
 
     def stopped(self) -> list[Emitter]:
@@ -100,12 +105,13 @@ class Tracker:
             place = int(np.where(self._trains["id"] > 0, self._trains["last"], np.inf).argmin())
             yield (last := self._report(place))
             self.roster.lose(last.id)
+            self._stacker.forget(last.id)
             del self._patterns[place]
             self._trains["id"][place], self._bands[place] = 0, -np.inf
             self._progress["emitters"] -= 1
 
-    def _report(self, place: int, emitter: Emitter | None = None) -> Emitter:
-        self.roster.note(emitter := emitter or self._describe(place))
+    def _report(self, place: int) -> Emitter:
+        self.roster.note(emitter := self._describe(place))
         train = self._trains[place]
         train["reported"], train["reported_at"] = train["count"], train["last"]
         return emitter
@@ -131,6 +137,11 @@ class Tracker:
         verdicts = self._verdicts[place, :count]
         nearest = self._labels[np.bincount(verdicts["nearest"]).argmax()]
         p_value, known = combined_verdict(verdicts["p_value"], train["en0"], self._policy.rate_for(nearest))
+        if train["id"] and (
+            summed := self._stacker.verdict(train["id"], count, train["en0"], self._bundle, self._policy)
+        ):
+            p_value, known = with_their_sum(p_value, known, float(summed.p_values[0]), self._policy.rate_for(nearest))
+            nearest = self._policy.labels[summed.nearest[0]] if summed.known[0] else nearest
         label, reason = nearest if known else None, REASONS[np.bincount(verdicts["reason"]).argmax()]
         emitter = Emitter(
             id=train["id"],

@@ -67,7 +67,7 @@ def test_install_keeps_the_fastest_engine_and_run_then_uses_it(monkeypatch):
     assert b"on tensorrt fp16" in ours.stderr
     assert b"building" not in ours.stderr
     theirs = edgeosr("run", "--input", recording, "--state", "state", "--backend", "cpu", "--precision", "fp16")
-    pairs = list(zip(records(ours.stdout), records(theirs.stdout), strict=True))
+    pairs = list(zip(*(pulses_in(records(each.stdout)) for each in (ours, theirs)), strict=True))
     assert len(pairs) == 20
     for one, other in pairs:
         assert one == other | {

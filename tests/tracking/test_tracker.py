@@ -52,7 +52,7 @@ def follow(*senders, batch=256, roster=None):
         verdicts = Verdicts(
             described, zeros, zeros, part["nearest"], p_values, p_values > 0.01, *[zeros] * 3, policy(), None
         )
-        own, given = tracker.follow(verdicts)
+        own, given = tracker.follow(verdicts, None)
         ids.append(own)
         summaries += [each._replace(row=first + each.row) for each in given]
     return pulses["sender"], np.concatenate(ids), summaries, {each.id: each for each in tracker.last_summaries()}

@@ -133,7 +133,7 @@ def tracking_cost(scale: float) -> str:
             batches = list(recogniser.recognise([dataclasses.replace(block, places=places)]))
             recognising += (middle := time.perf_counter()) - started
             for batch in batches:
-                tracker.follow(batch)
+                tracker.follow(batch, recogniser.bundle)
             tracking += time.perf_counter() - middle
         costs = (f"{1e6 * each / count:.1f}" for each in (recognising, tracking))
         rows.append(
