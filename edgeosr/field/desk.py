@@ -15,13 +15,18 @@ from edgeosr.field.commands import Changed, Command, Listing, Offer, Selection, 
 from edgeosr.field.host import Host
 from edgeosr.field.installing import install
 from edgeosr.field.keys import Keyring
+from edgeosr.field.proposals import Proposal, check_label
+from edgeosr.field.replay import replay
 from edgeosr.field.state import State, utc_text
 from edgeosr.field.store import opened
+from edgeosr.field.teaching import Teacher
 from edgeosr.field.transfers import Transfers
-from edgeosr.field.tuning import Tuner, check_label
+from edgeosr.field.tuning import Tuner
 from edgeosr.recordings.kept import pack_pulses, unpack_pulses
 
 log = logging.getLogger(__name__)
+
+_MAX_RULES = 200
 
 
 class Desk:
@@ -81,20 +86,41 @@ class Desk:
             case commands.ChangeKeys():
                 return self._change_keys(command, origin, key)
 
-    def _change(self, command: commands.Change, origin: str) -> Changed:
-        if command.dry_run or isinstance(
-            command, commands.Calibrate | commands.Enrol | commands.Reject | commands.Mute
-        ):
-            self._host.save_pulses()
-        sent = command.sent if isinstance(command, commands.Calibrate | commands.Enrol) else None
+    def _propose(self, command: commands.Change, sent: str | None) -> Proposal:
+        match command:
+            case commands.SetRate():
+                return Tuner(self._state, self._host).set_rate(command.false_reject, command.label)
+            case commands.Limit():
+                return Tuner(self._state, self._host).limit(command)
+            case commands.NameEmitter():
+                return Tuner(self._state, self._host).name(command.emitter, command.name)
+            case commands.RollBack():
+                return Tuner(self._state, self._host).roll_back(command.version)
+            case commands.Forget():
+                return Tuner(self._state, self._host).forget(command.version)
+        self._host.save_pulses()
         pulses = unpack_pulses(self.transfers.path(sent).read_bytes(), "the file sent") if sent else []
-        tuner = Tuner(self._state, self._host, pulses)
-        proposal = tuner.propose(command)
+        teacher = Teacher(self._state, self._host.fitter, pulses)
+        match command:
+            case commands.Calibrate():
+                return teacher.calibrate(command.false_reject)
+            case commands.Enrol():
+                return teacher.enrol(command)
+            case commands.Reject():
+                return teacher.reject(command)
+        assert isinstance(command, commands.Mute)
+        return teacher.mute(command)
+
+    def _change(self, command: commands.Change, origin: str) -> Changed:
+        sent = command.sent if isinstance(command, commands.Calibrate | commands.Enrol) else None
+        if len((proposal := self._propose(command, sent)).thresholds.rules) > _MAX_RULES:
+            raise InputError(f"a sensor holds {_MAX_RULES} rules at most; drop one with `edgeosr thresholds forget`")
         record = {"time": utc_text(datetime.now(timezone.utc)), "origin": origin, "change": proposal.change}
         policy = self._host.fitter.policy(thresholds := replace(proposal.thresholds, **record))
         notes = [*proposal.notes, *policy.notes]
         if command.dry_run:
-            return Changed(proposal.change, notes, replay=tuner.replay(policy))
+            self._host.save_pulses()
+            return Changed(proposal.change, notes, replay=replay(self._state, self._host.fitter, policy))
         if proposal.marked:
             label = command.label if isinstance(command, commands.Enrol) else None
             with opened(self._state) as store:

@@ -14,7 +14,7 @@ from edgeosr.field.host import Host
 from edgeosr.field.keys import Keyring
 from edgeosr.field.signing import check_signed
 from edgeosr.field.state import Installs, State
-from edgeosr.field.tuning import describe_shares
+from edgeosr.field.teaching import describe_shares
 from edgeosr.files import write_atomically
 
 log = logging.getLogger(__name__)

@@ -24,6 +24,6 @@ def combined_verdict(p_values: np.ndarray, en0_db: float, rate: float) -> tuple[
     return p_value, p_value > rate / _SURER and bool(2 * (p_values > rate).sum() > len(p_values))
 
 
-def with_their_sum(p_value: float, known: bool, sum_p_value: float, rate: float) -> tuple[float, bool]:
-    """The same, given also the p-value of the pulses' sum in phase. Either test may call the emitter unknown."""
-    return min(p_value, sum_p_value), known and sum_p_value > rate / _SUM_SURER
+def sum_is_known(p_value: float, rate: float, lowest_rate: float) -> bool:
+    """Of the pulses added in phase. With too few calibration pulses for any p-value to be that low, it always is."""
+    return bool(p_value > np.clip(lowest_rate, rate / _SUM_SURER, rate / _SURER))

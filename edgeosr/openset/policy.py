@@ -80,13 +80,13 @@ class Policy:
         spans = [(rule.band_hz, rule.width_s) if (rule := limits.get(label)) else (None, None) for label in self.labels]
         self._limits = np.array([[span or (-np.inf, np.inf) for span in pair] for pair in spans]) if limits else None
 
-    def rate_for(self, label: str) -> float:
-        """The rate in force, which may be higher than the one asked."""
-        return self._rates_in_force.get(label, self.thresholds.false_reject)
+    def rates_for(self, label: str) -> tuple[float, float]:
+        """The rate in force, which may be higher than the one asked; and the lowest that could be."""
+        return self._rates_in_force.get(label, (self.thresholds.false_reject, 0.0))
 
     @cached_property
-    def _rates_in_force(self) -> dict[str, float]:
-        return {each.label: each.supported for each in reversed(self.summary())}
+    def _rates_in_force(self) -> dict[str, tuple[float, float]]:
+        return {each.label: (each.supported, 1 / (1 + each.n)) for each in reversed(self.summary())}
 
     def with_rates(self, thresholds: Thresholds) -> "Policy":
         return Policy(self._known, thresholds, self._site, self._prototypes)

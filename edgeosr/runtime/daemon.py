@@ -4,17 +4,17 @@ import logging
 import os
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Literal
 
 import msgspec
 
 from edgeosr.errors import GpuFault
-from edgeosr.openset.drift import DriftWatch
 from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
-from edgeosr.recognition.recogniser import Recogniser, Verdicts
+from edgeosr.recognition.recogniser import Recogniser
+from edgeosr.runtime.bookkeeper import Bookkeeper
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.keeper import Keeper
@@ -32,6 +32,7 @@ _FLUSH_S = 2.0
 _POLL_S, _SWEEP_S = 0.1, 1.0
 # A stage that has had one batch for this long is taken to have hung.
 _STUCK_S = 10.0
+_Errand = Literal["heartbeat", "events", "sweep"]
 
 
 class Daemon:
@@ -54,10 +55,10 @@ class Daemon:
         self._sensor, self._boot, self._reporter = sensor, boot, Reporter(sensor, boot)
         # A recogniser in a queue takes over from the one before it, so every pulse meets only one.
         self._located: Mailbox[Located | Recogniser] = Mailbox(2)
-        self._batches: Mailbox[Prepared | Recogniser | Literal["heartbeat", "events", "sweep"]] = Mailbox(4)
+        self._batches: Mailbox[Prepared | Recogniser | _Errand] = Mailbox(4)
         self._switched = threading.Event()
         self._events: deque[tuple[EventKind, str]] = deque()
-        self._muted: Counter[int] = Counter()
+        self._books = Bookkeeper(counters)
         self.keeper: Keeper | None = None
         self.control: dict[str, Callable[[], None]] = {}
         self.standing_warning: str | None = None
@@ -74,7 +75,6 @@ class Daemon:
     def begin_with(self, recogniser: Recogniser) -> None:
         self.recogniser = self._wanted = recogniser
         self._reporter.use(recogniser.bundle)
-        self._drift = DriftWatch(recogniser.policy)
         self.tracker.load_compiled_code()
 
     @property
@@ -150,13 +150,13 @@ class Daemon:
             noise_dbfs=recogniser.cutter.locator.noise_dbfs,
             warnings=self._warnings(),
             counters=msgspec.structs.asdict(self._counters),
-            muted=dict(self._muted),
+            muted=dict(self._books.muted),
             outputs=[output.status() for output in self._outputs],
         )
 
     def _warnings(self) -> list[str]:
         policy = self.recogniser.policy
-        drift = self._drift.warning if self._drift.policy is policy else None
+        drift = self._books.drift_under(policy)
         keeping = self.keeper.warning if self.keeper else None
         return list(filter(None, (self.standing_warning, *policy.notes, drift, keeping)))
 
@@ -225,7 +225,7 @@ class Daemon:
             self._offer(self._reporter.event("gpu_fault", str(self._failures[0])))
         self._close_outputs()
 
-    def _records_for(self, item: Prepared | Recogniser | Literal["heartbeat", "events", "sweep"]) -> list[Record]:
+    def _records_for(self, item: Prepared | Recogniser | _Errand) -> list[Record]:
         if isinstance(item, str):
             if item == "sweep":
                 return self._reporter.summaries(self.tracker.stopped())
@@ -240,23 +240,11 @@ class Daemon:
         if self.keeper:
             self.keeper.offer(verdicts, self.recogniser.bundle)
         shown = verdicts.unmuted()
-        return self._reporter.pulses(shown, *self.tracker.follow(shown, self.recogniser.bundle)) + self._count(verdicts)
-
-    def _count(self, verdicts: Verdicts) -> list[Record]:
-        """Returns an event if these pulses show that the site has drifted."""
-        known = int(verdicts.known.sum())
-        self._counters.known += known
-        self._counters.unknown += len(verdicts.known) - known
-        if muted := verdicts.muted_by[verdicts.muted_by > 0].tolist():
-            self._counters.pulses_muted += len(muted)
-            self._muted = self._muted + Counter(muted)
-        if self._drift.policy is not verdicts.policy:
-            self._drift = DriftWatch(verdicts.policy)
-        by_tables = ~verdicts.taught & (verdicts.muted_by == 0)
-        if not self._drift.observe(verdicts.nearest[by_tables], verdicts.p_values[by_tables]):
-            return []
-        log.warning("%s", self._drift.warning)
-        return self._reporter.event("drift", str(self._drift.warning))
+        records = self._reporter.pulses(shown, *self.tracker.follow(shown, self.recogniser.bundle))
+        if drift := self._books.count(verdicts):
+            log.warning("%s", drift)
+            records += self._reporter.event("drift", drift)
+        return records
 
     def _offer(self, records: list[Record]) -> None:
         for output in self._outputs:

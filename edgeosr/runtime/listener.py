@@ -10,7 +10,8 @@ from typing import Any
 from edgeosr.runtime.address import Address
 from edgeosr.runtime.links import SerialLink, listen_udp, open_stream
 from edgeosr.wire.frames import MAGIC, BadFrame, Splitter, unstuff
-from edgeosr.wire.records import from_frame, from_line
+from edgeosr.wire.record_frames import from_frame
+from edgeosr.wire.records import from_line
 
 _WAIT_S, _REMEMBERED = 0.1, 50_000
 

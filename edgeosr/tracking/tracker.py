@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeosr.bundle.file import Bundle
-from edgeosr.openset.combining import combined_verdict, with_their_sum
+from edgeosr.openset.combining import combined_verdict, sum_is_known
 from edgeosr.openset.policy import Policy
 from edgeosr.recognition.cutter import DESCRIPTION
 from edgeosr.recognition.recogniser import Verdicts
@@ -127,6 +127,22 @@ class Tracker:
         self._patterns[place] = pattern
         return pattern
 
+    def _verdict(self, train: dict[str, Any], verdicts: np.ndarray) -> tuple[str, float, bool]:
+        """Its nearest class, its p-value, and whether it is known."""
+        assert self._policy
+        nearest = self._labels[np.bincount(verdicts["nearest"]).argmax()]
+        rate, lowest_rate = self._policy.rates_for(nearest)
+        p_value, known = combined_verdict(verdicts["p_value"], train["en0"], rate)
+        # A train has no id while the roster is being asked for one.
+        summed = train["id"] and self._stacker.verdict(
+            train["id"], train["count"], train["en0"], self._bundle, self._policy
+        )
+        if not summed:
+            return nearest, p_value, known
+        known = known and sum_is_known(summed.p_values[0], rate, lowest_rate)
+        nearest = self._policy.labels[summed.nearest[0]] if summed.known[0] else nearest
+        return nearest, min(p_value, float(summed.p_values[0])), known
+
     def _describe(self, place: int) -> Emitter:
         assert self._policy
         train = dict(zip(trains.TRAIN.names or (), self._trains[place].item(), strict=True))
@@ -135,13 +151,7 @@ class Tracker:
         timing_error_s = width_s * train["width_error"] * math.sqrt(max(train["width_scatter"], 0.5))
         pattern = self._pattern(place, count, count - train["reported"], timing_error_s)
         verdicts = self._verdicts[place, :count]
-        nearest = self._labels[np.bincount(verdicts["nearest"]).argmax()]
-        p_value, known = combined_verdict(verdicts["p_value"], train["en0"], self._policy.rate_for(nearest))
-        if train["id"] and (
-            summed := self._stacker.verdict(train["id"], count, train["en0"], self._bundle, self._policy)
-        ):
-            p_value, known = with_their_sum(p_value, known, float(summed.p_values[0]), self._policy.rate_for(nearest))
-            nearest = self._policy.labels[summed.nearest[0]] if summed.known[0] else nearest
+        nearest, p_value, known = self._verdict(train, verdicts)
         label, reason = nearest if known else None, REASONS[np.bincount(verdicts["reason"]).argmax()]
         emitter = Emitter(
             id=train["id"],

@@ -1,4 +1,4 @@
-"""Frames that carry signed commands, and their answers. docs/formats.md has the layout."""
+"""Frames that carry signed commands, and their answers. firmware_bridge/PROTOCOL.md has the layout."""
 
 import enum
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The envelope of every frame, and its framing on a byte stream. docs/formats.md has the layout."""
+"""The envelope of every frame, and its framing on a byte stream. firmware_bridge/PROTOCOL.md has the layout."""
 
 import enum
 import struct

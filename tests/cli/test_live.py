@@ -25,7 +25,7 @@ from helpers import (
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Chunk
 from edgeosr.wire.frames import Splitter, stuff, unstuff
-from edgeosr.wire.records import from_frame
+from edgeosr.wire.record_frames import from_frame
 from edgeosr.wire.samples import SampleFramer
 
 ANY_PORT = "udp://127.0.0.1:0"

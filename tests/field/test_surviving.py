@@ -10,7 +10,7 @@ from helpers import FIXTURES, chirp_train, command_here, pulses_in, run_here
 
 from edgeosr.field.state import State
 from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.runtime.daemon import Daemon
+from edgeosr.runtime.bookkeeper import Bookkeeper
 
 INSTALL = ("install", FIXTURES / "format-1.eosr", "--precision", "fp32")
 
@@ -70,7 +70,7 @@ def test_a_new_bundle_that_does_not_open_is_given_up_at_the_start():
 def test_a_new_bundle_under_which_the_daemon_fails_is_given_up_but_a_proven_one_is_not(monkeypatch):
     def fail_once_running():
         with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-            patch.setattr(Daemon, "_count", lambda *_: 1 / 0)
+            patch.setattr(Bookkeeper, "count", lambda *_: 1 / 0)
             running()
 
     command_here(*INSTALL, "--state", "state")

@@ -16,7 +16,8 @@ from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import NO_TIME, PULSE_PLACE, CutPulses
 from edgeosr.wire.emitters import PATTERNS, REASONS
 from edgeosr.wire.frames import BadFrame, Splitter, seal, stuff, unseal, unstuff
-from edgeosr.wire.records import FLAG_NAMES, Record, from_frame, to_frame
+from edgeosr.wire.record_frames import from_frame, to_frame
+from edgeosr.wire.records import FLAG_NAMES, Record
 from edgeosr.wire.samples import FORMATS, SampleFramer
 
 BRIDGE = Path(__file__).parents[2] / "firmware_bridge"

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Chunk
 from edgeosr.wire.frames import BadFrame, Kind, Splitter, seal, stuff, unseal, unstuff
-from edgeosr.wire.records import PulseReport, from_frame, from_line, to_frame, to_lines
+from edgeosr.wire.record_frames import from_frame, to_frame
+from edgeosr.wire.records import PulseReport, from_line, to_lines
 from edgeosr.wire.samples import SampleFramer, read_pulse
 
 REPORT = PulseReport(

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 from helpers import edgeosr, json_of
-from qualifying.strangers import STRANGERS
+from qualifying.strangers import NEWCOMERS, STRANGERS
 from qualifying.streams import streams
 from qualifying.tables import per_cent, table
 
@@ -14,8 +14,7 @@ from edgeosr.signals.recipe import load_recipe
 from .site import hear, radar_at, record
 
 KNOWN = list(load_recipe("radar").known)
-# The simulator's two, which like those of tools/qualifying take no part in training.
-FAMILIES = [*STRANGERS, "TriangleFM", "SineFM"]
+FAMILIES = [*NEWCOMERS, *STRANGERS]
 
 
 def _echoes(*taps: tuple[int, float]) -> np.ndarray:

@@ -69,3 +69,36 @@ STRANGERS = {
     "Zadoff-Chu": zadoff_chu,
     "OFDM": ofdm,
 }
+
+
+def hyperbolic_fm(rng, u):
+    return _from_frequency(_sweep(rng, u) * 1.5 / (1 + 2 * u))
+
+
+def stepped_fm(rng, u):
+    steps = rng.integers(4, 9)
+    return _from_frequency(_sweep(rng, u) * np.floor(u * steps) / steps)
+
+
+def four_tone_fsk(rng, u):
+    symbols = rng.permutation(np.arange(rng.integers(12, 25)) % 4)
+    return _from_frequency(min(0.08 * len(u), len(symbols)) * symbols[(u * len(symbols)).astype(int)])
+
+
+def msk(rng, u):
+    bits = rng.permutation(np.arange(_chip_count(rng, u)) % 2)
+    return _from_frequency(len(bits) / 2 * bits[(u * len(bits)).astype(int)])[0], len(bits)
+
+
+def qam16(rng, u):
+    return _from_chips(rng.choice([-3, -1, 1, 3], (_chip_count(rng, u), 2)) @ np.array([1, 1j]), u)
+
+
+# The way of enrolling was worked out on the families above. These were written afterwards, to measure it.
+NEWCOMERS = {
+    "hyperbolic FM": hyperbolic_fm,
+    "stepped FM": stepped_fm,
+    "4-FSK": four_tone_fsk,
+    "MSK": msk,
+    "16-QAM": qam16,
+}

@@ -13,7 +13,7 @@ from edgeosr.signals.pulses import Pulse, draw_pulse, shift_frequency
 from edgeosr.signals.receiver import Receiver
 from edgeosr.signals.recipe import Recipe
 
-from .strangers import STRANGERS
+from .strangers import NEWCOMERS, STRANGERS
 
 WARM_UP, GAPS = 20_000, (1500, 5000)
 # Pulses that one receiver hears. Each scene is a capture of its own.
@@ -21,11 +21,11 @@ _SCENE_PULSES = 500
 
 
 def _pulse(recipe: Recipe, label: str, rng) -> Pulse:
-    if label not in STRANGERS:
+    if not (maker := (STRANGERS | NEWCOMERS).get(label)):
         return draw_pulse(recipe, label, rng)
     plain = draw_pulse(recipe, "Rect", rng)
     count = len(plain.baseband)
-    baseband, cycles = STRANGERS[label](rng, (np.arange(count) + 0.5) / count)
+    baseband, cycles = maker(rng, (np.arange(count) + 0.5) / count)
     carrier, half = rng.uniform(-1, 1) * (0.4 - cycles / count / 2), cycles / count / 2
     return Pulse(label, baseband.astype(np.complex64), carrier, plain.snr_db, (carrier - half, carrier + half))
 

@@ -11,7 +11,8 @@ from edgeosr.runtime.address import Address
 from edgeosr.runtime.links import SerialLink
 from edgeosr.wire.control import Answer, read_answer
 from edgeosr.wire.frames import MAGIC, BadFrame, Splitter, stuff, unstuff
-from edgeosr.wire.records import from_frame, from_line
+from edgeosr.wire.record_frames import from_frame
+from edgeosr.wire.records import from_line
 
 OnReport = Callable[[dict[str, Any]], None]
 

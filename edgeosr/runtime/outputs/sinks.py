@@ -14,7 +14,8 @@ from edgeosr.errors import InputError
 from edgeosr.runtime.address import FRAMES_SUFFIX, Address
 from edgeosr.runtime.links import SerialLinks
 from edgeosr.wire.frames import stuff
-from edgeosr.wire.records import Record, to_frame, to_lines
+from edgeosr.wire.record_frames import to_frame
+from edgeosr.wire.records import Record, to_lines
 
 _UDP_HEADER_BYTES = 28
 _SUFFIXES = (".jsonl", ".ndjson", ".json", FRAMES_SUFFIX)
