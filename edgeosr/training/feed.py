@@ -5,6 +5,7 @@ import signal
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import scipy.fft
 import torch
 from msgspec.structs import replace
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
@@ -25,6 +26,7 @@ from edgeosr.training.lessons.lesson import Batch, Lesson
 DELIVERY = 256
 _DETECTED_SHARE = 0.4
 _SAME_CARRIER = 0.08
+_TONE_LIKENESS = 0.88
 
 
 def detected_share(front_end: FrontEnd) -> float:
@@ -95,6 +97,22 @@ class CompanionFrontEnd(CpuFrontEnd):
         }
 
 
+class _Tones:
+    """The front end may cut a distorted pulse down to one hop or one chip, which is a plain tone.
+
+    Where plain tones are a known class, those would teach the model to doubt its most perfect members.
+    """
+
+    def __init__(self) -> None:
+        self._known = self._distorted = 0
+
+    def mislabelled(self, tiles: np.ndarray, known: np.ndarray) -> np.ndarray:
+        spectra = np.abs(scipy.fft.fft(tiles[:, 0] + 1j * tiles[:, 1], 4 * tiles.shape[2]))
+        tones = spectra.max(axis=1) > _TONE_LIKENESS * np.sqrt(np.square(spectra).sum(axis=1) / 4)
+        self._known, self._distorted = self._known + (tones & known).sum(), self._distorted + (tones & ~known).sum()
+        return tones & ~known & (self._known > self._distorted)
+
+
 class _Tiles(IterableDataset):
     def __init__(self, corpus: Corpus, front_end: FrontEnd, lesson: Lesson, seed: list[int]) -> None:
         self._corpus, self._front_end, self._lesson, self._seed = corpus, front_end, lesson, seed
@@ -104,6 +122,7 @@ class _Tiles(IterableDataset):
         rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
         backend = CompanionFrontEnd(self._front_end, self._lesson.wants_clean, self._lesson.teacher_view)
         cutter, share = Cutter(self._front_end, backend), detected_share(self._front_end)
+        tones = _Tones()
         # Always the same, since a GPU's library searches afresh for each new shape.
         parts, held, size = [], 0, max(DELIVERY, self._lesson.pace.batch)
         for scene in self._corpus.training_scenes(self._front_end, rng):
@@ -111,7 +130,10 @@ class _Tiles(IterableDataset):
                 continue
             backend.begin(scene)
             tiles, classes = labelled_tiles(cutter, scene, labels, rng.random() < share)
-            wanted = (classes < len(labels)) | self._lesson.wants_distorted
+            known = classes < len(labels)
+            wanted = known | self._lesson.wants_distorted
+            if self._front_end.view.tile_s is None and len(tiles):
+                wanted &= ~tones.mislabelled(backend.parted(tiles)["tiles"], known)
             parts.append((tiles[wanted], classes[wanted]))
             held += wanted.sum()
             while held >= size:
