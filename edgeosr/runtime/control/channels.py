@@ -1,8 +1,11 @@
 """The operator's end of a link: frames out, and answers back."""
 
 import contextlib
+import queue
 import select
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import Any, Protocol
 
@@ -14,6 +17,7 @@ from edgeosr.wire.frames import MAGIC, BadFrame, Splitter, stuff, unstuff
 from edgeosr.wire.record_frames import from_frame
 from edgeosr.wire.records import from_line
 
+_READ_S = 0.05
 OnReport = Callable[[dict[str, Any]], None]
 
 
@@ -46,33 +50,45 @@ class _Udp:
 
 
 class _Serial:
-    """The sensor's reports come down the same line, as frames or as JSON lines between frames."""
+    """The sensor's reports come down the same line, as frames or as JSON lines between frames.
+
+    A thread reads all the time, since a write may wait for seconds and the driver would drop what came meanwhile.
+    """
 
     def __init__(self, address: Address, on_report: OnReport, stack: ExitStack) -> None:
         self._link, self._on_report = SerialLink(address), on_report
         self._pieces, self._lines = Splitter(b"\0"), Splitter(b"\n")
         self.byte_s = 10 / address.baud
+        self._answers, self._closing = queue.SimpleQueue[Answer](), threading.Event()
         stack.callback(self._link.close)
-        stack.callback(self._sort, b"\0")
+        self._reading = stack.enter_context(ThreadPoolExecutor(1)).submit(self._read)
+        stack.callback(self._closing.set)
 
     def send(self, frame: bytes) -> None:
         self._link.write(stuff([frame]))
 
     def receive(self, wait_s: float) -> list[Answer]:
-        return self._sort(self._link.read(wait_s))
+        if self._reading.done():
+            self._reading.result()
+        with contextlib.suppress(queue.Empty):
+            return [self._answers.get(timeout=wait_s)]
+        return []
 
-    def _sort(self, data: bytes) -> list[Answer]:
-        answers = []
+    def _read(self) -> None:
+        while not self._closing.is_set():
+            self._sort(self._link.read(_READ_S))
+        self._sort(b"\0")
+
+    def _sort(self, data: bytes) -> None:
         for piece in self._pieces.split(data):
             if (frame := unstuff(piece)).startswith(MAGIC):
                 try:
-                    answers.append(read_answer(frame))
+                    self._answers.put(read_answer(frame))
                 except BadFrame:
                     self._report(from_frame, frame)
             else:
                 for line in self._lines.split(piece):
                     self._report(from_line, line[max(line.rfind(b'{"type"'), 0) :])
-        return answers
 
     def _report(self, decode: Callable[[bytes], dict[str, Any]], piece: bytes) -> None:
         with contextlib.suppress(BadFrame):  # The gap in `seq` tells of it.

@@ -59,7 +59,7 @@ class Exchange:
                 self._send(name, flying[name])
                 upcoming = next(waiting, None)
                 continue
-            for answer in self._channel.receive(_POLL_S):
+            for answer in (answers := self._channel.receive(_POLL_S)):
                 if not (pending := flying.get(answer.id)):
                     continue
                 if answer.outcome == Outcome.REFUSED:  # On a shared line, another sensor may yet answer.
@@ -74,7 +74,8 @@ class Exchange:
                 if answer.outcome not in (Outcome.STALE, Outcome.BUSY):
                     del flying[answer.id]
                     yield pending.index, answer
-            self._mind_silence(flying, heard)
+            if not answers or self._refusal:
+                self._mind_silence(flying, heard)
 
     def _send(self, name: bytes, pending: _Pending) -> None:
         if len(pending.body) > _ROOM:
