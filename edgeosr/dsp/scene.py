@@ -20,6 +20,8 @@ class Scene:
     signals: Sequence[tuple[int, np.ndarray]] = ()
     # Each pulse's carrier, in cycles per sample, if pulses that are not listed sound with them.
     carriers: np.ndarray | None = None
+    # Its pulses have noise, and no other impairment.
+    flawless: bool = False
 
     def clean(self) -> np.ndarray:
         if not self.signals:

@@ -14,6 +14,8 @@ _WINDOW = 500
 # The shares of a window that raise the alarm, for one class and for all together, and that end it.
 # One class may be one emitter, or rest on few pulses, and so is allowed more.
 _ONE_CLASS, _ALL_CLASSES, _SETTLED = 0.25, 0.12, 0.09
+# It ends only after so many in a row, so that a site on the edge is told once.
+_CALM_WINDOWS = 10
 
 
 class DriftWatch:
@@ -22,7 +24,7 @@ class DriftWatch:
         counts = np.array([each.n for each in policy.summary() if each.source != "enrolled"])
         self._floors = np.maximum(1 / (1 + counts), _STRANGERS)
         # A column for each class, and a last one for all.
-        self._seen, self._near = np.zeros((2, len(counts) + 1), np.int64)
+        self._seen, self._near, self._calm = np.zeros((3, len(counts) + 1), np.int64)
         self._alarm_shares = np.append(np.full(len(counts), _ONE_CLASS), _ALL_CLASSES)
         self._drifted: dict[int, float] = {}
         # Small batches are counted together, which costs far less.
@@ -60,7 +62,10 @@ class DriftWatch:
         for column in np.flatnonzero(self._seen >= _WINDOW).tolist():
             share = float(self._near[column] / self._seen[column])
             self._seen[column] = self._near[column] = 0
-            if share > (_SETTLED if drifted.pop(column, None) else self._alarm_shares[column]):
+            self._calm[column] = 0 if share > _SETTLED else self._calm[column] + 1
+            if share > self._alarm_shares[column]:
                 drifted[column] = share
+            elif self._calm[column] >= _CALM_WINDOWS:
+                drifted.pop(column, None)
         self._drifted = drifted
         return bool(drifted) and not before

@@ -20,7 +20,8 @@ from edgeosr.runtime.address import ENOUGH_BUFFER, Address, is_console
 log = logging.getLogger(__name__)
 
 _WANTED_BUFFER = 32 << 20
-_TURN_S = 0.002
+# An output that keeps to its budget pauses after each record for as long as that takes on the line.
+_TURN_S, _LONGEST_PAUSE_BYTES = 0.005, 500
 
 
 def open_stream(address: Address, stack: ExitStack) -> int:
@@ -61,7 +62,7 @@ class SerialLink:
         self._lock = threading.Lock()
         # Writers queue at the first lock for the second, so one that never pauses cannot shut the others out.
         self._next_writer, self._writing = threading.Lock(), threading.Lock()
-        self._written = 0
+        self._written, self._wrote_at = 0, 0.0
         try:
             self._port = serial.Serial(address.place, address.baud, exclusive=True)
         except (serial.SerialException, ValueError) as error:
@@ -96,6 +97,10 @@ class SerialLink:
         return b""
 
     def write(self, data: bytes) -> None:
+        self._write(data)
+        self._wrote_at = time.monotonic()
+
+    def _write(self, data: bytes) -> None:
         with self._next_writer:
             self._writing.acquire()
         try:
@@ -109,9 +114,9 @@ class SerialLink:
 
     def write_in_turn(self, data: bytes) -> None:
         """Then wait while others write as much, if they have that much to write."""
-        self.write(data)
-        their_share = self._written + len(data)
-        while self._written < their_share and (self._writing.locked() or self._next_writer.locked()):
+        self._write(data)
+        their_share, pause_s = self._written + len(data), _TURN_S + _LONGEST_PAUSE_BYTES * 10 / self.baud
+        while self._written < their_share and (self._writing.locked() or time.monotonic() - self._wrote_at < pause_s):
             time.sleep(_TURN_S)
 
     def close(self) -> None:

@@ -134,12 +134,12 @@ class _Tiles(IterableDataset):
             wanted = known | self._lesson.wants_distorted
             if self._front_end.view.tile_s is None and len(tiles):
                 wanted &= ~tones.mislabelled(backend.parted(tiles)["tiles"], known)
-            parts.append((tiles[wanted], classes[wanted]))
+            parts.append((tiles[wanted], classes[wanted], np.full(wanted.sum(), scene.flawless)))
             held += wanted.sum()
             while held >= size:
-                tiles, classes = map(np.concatenate, zip(*parts, strict=True))
-                yield backend.parted(tiles[:size]) | {"classes": classes[:size]}
-                parts, held = [(tiles[size:], classes[size:])], held - size
+                tiles, classes, flawless = map(np.concatenate, zip(*parts, strict=True))
+                yield backend.parted(tiles[:size]) | {"classes": classes[:size], "flawless": flawless[:size]}
+                parts, held = [(tiles[size:], classes[size:], flawless[size:])], held - size
 
 
 def _ignore_interrupts(worker: int) -> None:

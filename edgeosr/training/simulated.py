@@ -78,7 +78,9 @@ class SimulatedCorpus:
         milder = Impairments(), replace(limits, echo_db=None), replace(limits, rise=0, droop_db=0)
         sources = [scenes(replace(self.recipe, impairments=each), pulses, rng) for each in (*milder, *[limits] * 6)]
         while True:
-            yield with_hardships(next(sources[rng.integers(len(sources))]), rng)
+            plain = next(sources[kind := rng.integers(len(sources))])
+            scene = with_hardships(plain, rng)
+            yield dataclasses.replace(scene, flawless=scene is plain and not kind and limits != Impairments())
 
     def trial_scenes(self, front_end: FrontEnd, rng: Rng) -> Iterator[Scene]:
         return scenes(self.recipe, self._known_and_distorted(rng), rng)

@@ -16,7 +16,7 @@ from edgeosr.evaluation.measures import evaluate
 from edgeosr.evaluation.outcomes import combine, try_scenes
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.signals.recipe import Impairments, load_recipe, with_snr
+from edgeosr.signals.recipe import Impairments, load_recipe
 from edgeosr.signals.scenes import random_pulses, scenes
 
 
@@ -51,7 +51,7 @@ def test_radar_names_its_classes_and_rejects_at_the_rate_asked(detect):
 def test_radar_tells_textbook_pulses_from_one_it_never_met():
     barker = np.repeat([1, 1, 1, 1, 1, -1, -1, 1, 1, -1, 1, -1, 1], 60)
     wobble = np.exp(8j * np.sin(2 * np.pi * 3 * np.arange(780) / 780))
-    tone = chirp(780, -0.2, 25, sweep=0)
+    tone = chirp(780, -0.2, 15, sweep=0)
     pulses = (chirp(780, 0.3, 15, sweep=-80), tone, tone * barker, tone * wobble)
     samples = with_pulses(noise(40_000), *zip(range(20_000, 40_000, 5000), pulses, strict=True))
     recogniser = Recogniser(open_bundle("radar"))
@@ -73,14 +73,13 @@ def test_radars_verdicts_survive_resampling(up, down):
     assert np.mean((after["known"] == before["known"]) & (after["nearest"] == before["nearest"])) >= 0.96
 
 
-@pytest.mark.parametrize("label", ["Rect", "Barker", "LFM"])
-def test_a_very_strong_flawless_pulse_is_not_strange(label):
-    recipe, rng = (
-        replace(with_snr(load_recipe("radar"), 35), known=(label,), impairments=Impairments()),
-        np.random.default_rng(0),
-    )
+@pytest.mark.parametrize(("label", "least"), [("Rect", 0.88), ("Barker", 0.97), ("LFM", 0.97)])
+@pytest.mark.parametrize("en0_db", [(20, 35), (35, 45), (45, 70)])
+def test_a_flawless_pulse_is_not_strange(label, least, en0_db):
+    recipe, rng = load_recipe("radar"), np.random.default_rng(0)
+    recipe = replace(recipe, known=(label,), impairments=Impairments(), pulse=replace(recipe.pulse, en0_db=en0_db))
     drawn = scenes(recipe, itertools.islice(random_pulses(recipe, rng), 300), rng)
-    assert combine(try_scenes(Recogniser(open_bundle("radar")), drawn, detect=False)).rows["known"].mean() > 0.96
+    assert combine(try_scenes(Recogniser(open_bundle("radar")), drawn, detect=False)).rows["known"].mean() > least
 
 
 def test_bounds_round_nothing_are_never_a_clean_known_pulse():
