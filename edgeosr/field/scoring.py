@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeosr.errors import InputError
-from edgeosr.openset.prototype import fit_prototype
+from edgeosr.openset.prototype import fit_prototype, least_score
 from edgeosr.recognition.keeping import judge_kept, with_given_bounds, with_more_noise
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.recordings.kept import KeptPulse
@@ -69,8 +69,9 @@ def for_prototype(recogniser: Recogniser, pulses: Sequence[KeptPulse]) -> Arrays
     usable = np.isfinite(np.concatenate([each.scores for each in every]))
     if usable.sum() < 2:
         raise InputError("the pulses hold no signal")
-    return fit_prototype(
+    prototype = fit_prototype(
         np.concatenate([each.embeddings for each in every])[usable],
         np.concatenate([each.pulses["en0_db"] for each in every])[usable],
         np.append(sources, [row for row, _ in faded])[usable],
-    ).as_arrays()
+    )
+    return prototype._replace(least_score=least_score(own.scores[np.isfinite(own.scores)])).as_arrays()

@@ -19,7 +19,7 @@ from edgeosr.recordings.kept import KeptPulse, pack_pulses, unpack_pulses
 # More pulses would not make a prototype better.
 _PROTOTYPE_PULSES = 100
 # The share of a known class that a new rule may take before the operator must insist.
-_TOLERATED_SHARE = 0.1
+_TOLERATED_SHARE = 0.15
 # Pulses without labels are taken to be traffic with a newcomer in it, if this share of them is unknown.
 _NEWCOMER_SHARE = 0.05
 # One of those that is no more like any other than this, by cosine, is a stray.

@@ -107,7 +107,7 @@ class Policy:
                     decided = decider.decide(nearest[rows], scores[rows], pulses["en0_db"][rows])
                     made.p_values[rows], made.known[rows] = decided
         if self._claims:
-            self._let_prototypes_claim(made, nearest, pulses["en0_db"], embeddings, np.isfinite(scores))
+            self._let_prototypes_claim(made, nearest, pulses["en0_db"], embeddings, scores)
         if self._limits is not None:
             self._hold_to_limits(made, pulses, self._limits[made.nearest])
         for rule, prototype in self._mutes:
@@ -137,15 +137,21 @@ class Policy:
         return distances, p_values, p_values > self._rate_of(rule, prototype)
 
     def _let_prototypes_claim(
-        self, made: Decisions, nearest: np.ndarray, en0_db: np.ndarray, embeddings: np.ndarray, scored: np.ndarray
+        self, made: Decisions, nearest: np.ndarray, en0_db: np.ndarray, embeddings: np.ndarray, scores: np.ndarray
     ) -> None:
-        """The nearest that a pulse lies within takes it. A known pulse's own class competes too."""
+        """The nearest that a pulse lies within takes it. A known pulse's own class competes too.
+
+        An enrolled class takes no known pulse that is plainer than any of its own, since that could only be a loss.
+        """
         best, unmeasured = np.full(len(nearest), np.inf), made.known.copy()
+        known = made.known.copy()
         for rule, prototype in self._claims:
             distances, p_values, within = self._match(rule, prototype, embeddings, en0_db)
+            if rule.label:
+                within &= ~known | (scores >= prototype.least_score)
             if (rows := within & unmeasured).any():
                 best[rows], unmeasured[rows] = self._known.references.distances(embeddings[rows], nearest[rows]), False
-            rows = within & scored & (distances < best)
+            rows = within & np.isfinite(scores) & (distances < best)
             best[rows], made.taught[rows], made.known[rows] = distances[rows], True, rule.kind == "class"
             made.p_values[rows], made.reasons[rows] = (p_values[rows], 0) if rule.label else (0, REJECTED)
             made.nearest[rows] = self.labels.index(rule.label) if rule.label else nearest[rows]
@@ -159,7 +165,9 @@ class Policy:
                 for number in np.unique(references.classes[within]).tolist():
                     own = references.classes == number
                     taken = within[own] & (distances[own] < references.own_distances(number))
-                    shares[self.labels[number]] = float(taken.mean())
+                    least = np.full(own.sum(), max(prototype.least_score if rule.label else -np.inf, -1e30))
+                    as_strange = self._deciders[0].decide(references.classes[own], least, references.en0_db[own])[0]
+                    shares[self.labels[number]] = float(min(taken.mean(), as_strange.mean()))
                 shares.pop(rule.label or "", None)
         return shares
 

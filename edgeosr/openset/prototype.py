@@ -20,22 +20,26 @@ def _growth(en0_db: np.ndarray, knee_db: float | np.ndarray) -> np.ndarray:
 
 
 class Prototype(NamedTuple):
-    """`levels` are its own pulses' log distances when held out, less the part that noise adds, in order."""
+    """`levels` are its own pulses' log distances when held out, less the part that noise adds, in order.
+
+    The network should score none of their kind under `least_score`.
+    """
 
     cloud: Cloud
     levels: np.ndarray
     spread: float
     knee_db: float
     en0_range: tuple[float, float]
+    least_score: float = -np.inf
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Prototype":
-        spread, knee_db, weakest, strongest = arrays["numbers"].tolist()
+        spread, knee_db, weakest, strongest, least_score = arrays["numbers"].tolist()
         cloud = Cloud(arrays["centre"], arrays["directions"])
-        return cls(cloud, arrays["levels"], spread, knee_db, (weakest, strongest))
+        return cls(cloud, arrays["levels"], spread, knee_db, (weakest, strongest), least_score)
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        numbers = np.array([self.spread, self.knee_db, *self.en0_range])
+        numbers = np.array([self.spread, self.knee_db, *self.en0_range, self.least_score])
         return self.cloud._asdict() | {"levels": self.levels, "numbers": numbers}
 
     @property
@@ -55,6 +59,12 @@ class Prototype(NamedTuple):
         deviations = (levels - self.levels.mean()) / (self.spread * np.sqrt(1 + 1 / self.pulses))
         as_far = self.pulses - np.searchsorted(self.levels, levels)
         return np.maximum(scipy.special.stdtr(self.pulses - 1 + _USUAL_WEIGHT, -deviations), as_far / (self.pulses + 1))
+
+
+def least_score(scores: np.ndarray) -> float:
+    """A little under the lowest, by as much as the lowest few are apart."""
+    lowest = np.sort(scores)[:5]
+    return float(lowest[0] - (lowest[-1] - lowest[0]) / 2)
 
 
 def pulses_to_enrol(rate: float) -> int:

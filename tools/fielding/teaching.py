@@ -58,7 +58,7 @@ def calibration(scale: float) -> str:
             for classes in (KNOWN, list(STRANGERS))
             for truth, named, _ in outcomes
         ]
-        rows.append([name, *shares, *(sum(each["event"] == "drift" for each in events) for *_, events in outcomes)])
+        rows.append([name, *shares, *(sum(each.get("event") == "drift" for each in events) for *_, events in outcomes)])
     header = [
         "Channel",
         "False rejection before",
