@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _MISTAKEN_SHARE = 0.01
 # With fewer of the pulses detected than this, their given bounds stand in for the detector's.
 _DETECTED_SHARE = 0.25
-_SCORES_KEPT = 400
+_SPARED_SHARE, _SCORES_KEPT = 0.03, 400
 
 
 class Fitter:
@@ -98,7 +98,7 @@ class Fitter:
         return policy
 
     def prototype(self, rule: Rule) -> Prototype:
-        return self._prototype(rule.pulses)
+        return self._prototype(rule.pulses, rule.label)
 
     def site(self, rule: Rule, thresholds: Thresholds, notes: list[str]) -> Site:
         site, foreign = self._site(rule.pulses)
@@ -129,8 +129,14 @@ class Fitter:
         misnamed = float(np.mean(scored["labels"][given] != scored["nearest"][given]))
         return Site(tables, covered, misnamed), int(((scored["labels"] < 0) & ~scored["detected"]).sum())
 
-    def _fit_prototype(self, digest: str) -> Prototype:
-        return Prototype.from_arrays(self._scores(digest, "prototype"))
+    def _fit_prototype(self, digest: str, label: str | None) -> Prototype:
+        """A class whose pulses are mostly unknown gains little from a known neighbour's, and leaves those alone."""
+        prototype = Prototype.from_arrays(self._scores(digest, "prototype"))
+        if not label or prototype.passing > 0.5:
+            return prototype
+        alone = Policy(self._known, Thresholds(), prototypes=[(Rule(1, "class", label=label), prototype)])
+        neighbours = (name for name, share in alone.shares_taken(1).items() if share > _SPARED_SHARE)
+        return prototype._replace(spared=tuple(map(self._known.labels.index, neighbours)))
 
     def _recogniser(self) -> "Recogniser":
         self._scorer = self._scorer or self._open_scorer()

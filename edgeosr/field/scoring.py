@@ -74,4 +74,5 @@ def for_prototype(recogniser: Recogniser, pulses: Sequence[KeptPulse]) -> Arrays
         np.concatenate([each.pulses["en0_db"] for each in every])[usable],
         np.append(sources, [row for row, _ in faded])[usable],
     )
-    return prototype._replace(least_score=least_score(own.scores[np.isfinite(own.scores)])).as_arrays()
+    least, passing = least_score(own.scores[np.isfinite(own.scores)]), recogniser.policy.decide(*own).known.mean()
+    return prototype._replace(least_score=least, passing=passing).as_arrays()

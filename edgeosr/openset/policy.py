@@ -148,7 +148,7 @@ class Policy:
         for rule, prototype in self._claims:
             distances, p_values, within = self._match(rule, prototype, embeddings, en0_db)
             if rule.label:
-                within &= ~known | (scores >= prototype.least_score)
+                within &= ~known | ((scores >= prototype.least_score) & ~np.isin(nearest, prototype.spared))
             if (rows := within & unmeasured).any():
                 best[rows], unmeasured[rows] = self._known.references.distances(embeddings[rows], nearest[rows]), False
             rows = within & np.isfinite(scores) & (distances < best)
@@ -162,7 +162,7 @@ class Policy:
         for rule, prototype in self._claims:
             if rule.version == version:
                 distances, _, within = self._match(rule, prototype, references.embeddings, references.en0_db)
-                for number in np.unique(references.classes[within]).tolist():
+                for number in sorted(set(references.classes[within].tolist()) - set(prototype.spared)):
                     own = references.classes == number
                     taken = within[own] & (distances[own] < references.own_distances(number))
                     least = np.full(own.sum(), max(prototype.least_score if rule.label else -np.inf, -1e30))

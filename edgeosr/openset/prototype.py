@@ -22,7 +22,8 @@ def _growth(en0_db: np.ndarray, knee_db: float | np.ndarray) -> np.ndarray:
 class Prototype(NamedTuple):
     """`levels` are its own pulses' log distances when held out, less the part that noise adds, in order.
 
-    The network should score none of their kind under `least_score`.
+    The network should score none of their kind under `least_score`, and calls the share `passing` of them known.
+    It takes no known pulse of the classes `spared`, which depend on the rule and are not stored.
     """
 
     cloud: Cloud
@@ -31,15 +32,17 @@ class Prototype(NamedTuple):
     knee_db: float
     en0_range: tuple[float, float]
     least_score: float = -np.inf
+    passing: float = 0.0
+    spared: tuple[int, ...] = ()
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Prototype":
-        spread, knee_db, weakest, strongest, least_score = arrays["numbers"].tolist()
+        spread, knee_db, weakest, strongest, *scoring = arrays["numbers"].tolist()
         cloud = Cloud(arrays["centre"], arrays["directions"])
-        return cls(cloud, arrays["levels"], spread, knee_db, (weakest, strongest), least_score)
+        return cls(cloud, arrays["levels"], spread, knee_db, (weakest, strongest), *scoring)
 
     def as_arrays(self) -> dict[str, np.ndarray]:
-        numbers = np.array([self.spread, self.knee_db, *self.en0_range, self.least_score])
+        numbers = np.array([self.spread, self.knee_db, *self.en0_range, self.least_score, self.passing])
         return self.cloud._asdict() | {"levels": self.levels, "numbers": numbers}
 
     @property

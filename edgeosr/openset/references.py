@@ -24,6 +24,7 @@ class References:
         self.classes, self.en0_db = arrays["classes"], arrays["en0_db"]
         self.embeddings = arrays["embeddings"] * arrays["scales"][:, None]
         self._clouds: dict[int, Cloud] = {}
+        self._own_distances: dict[int, np.ndarray] = {}
 
     @classmethod
     def of(cls, embeddings: np.ndarray, classes: np.ndarray, en0_db: np.ndarray) -> "References":
@@ -46,8 +47,10 @@ class References:
 
     def own_distances(self, number: int) -> np.ndarray:
         """What `distances` would give for new pulses like this class's references."""
-        own = self.embeddings[self.classes == number]
-        return held_out_distances(own, np.arange(len(own)))
+        if number not in self._own_distances:
+            own = self.embeddings[self.classes == number]
+            self._own_distances[number] = held_out_distances(own, np.arange(len(own)))
+        return self._own_distances[number]
 
     @cached_property
     def group_width(self) -> float:
