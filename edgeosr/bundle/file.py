@@ -49,7 +49,8 @@ class Bundle:
         return f"{self.manifest.name}@{hashlib.sha256(msgspec.json.encode(self.manifest)).hexdigest()[:8]}"
 
     def known(self, precision: Precision) -> Known:
-        return Known(self.manifest.labels, [self.tables[precision][bounds] for bounds in BOUNDS], self.references)
+        tables = [self.tables[precision][bounds] for bounds in BOUNDS]
+        return Known(self.manifest.labels, tables, self.references, self.manifest.plain_score)
 
 
 def _graph_name(precision: str) -> str:

@@ -61,4 +61,6 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     ranges: Ranges
     data_digest: str
     commands: list[str]
+    # Scores under this are plainly known. It is set where calibration held few flawless pulses.
+    plain_score: float | None = None
     sha256: dict[str, str] = {}

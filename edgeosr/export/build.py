@@ -14,12 +14,15 @@ from edgeosr.export.graph import to_onnx
 from edgeosr.export.precisions import narrow_all
 from edgeosr.export.tile_sets import affordable_share, calibration_set, draw
 from edgeosr.export.vectors import vector_samples, with_answers
+from edgeosr.signals.recipe import Impairments
 from edgeosr.training.loop import CALIBRATION_STREAM, QUANTISING_STREAM
 from edgeosr.training.run import Run
 
 _CALIBRATION_PULSES = 60_000
 # Known and distorted tiles for comparing precisions: enough that a loss at the limit is 20 of either.
 _KNOWN, _DISTORTED = 4000, 2000
+# The compact model's score is a log-odds: these are 150 to 1 against the pulse being distorted.
+_PLAIN_SCORE = -5.0
 
 
 def build_bundle(
@@ -46,6 +49,7 @@ def build_bundle(
         plan.front_end, np.random.default_rng([plan.seed, CALIBRATION_STREAM]), per_class
     )
     calibrations = calibrate(graphs, plan.front_end, plan.labels, scenes, lambda pulses: advance(pulses / total))
+    impaired = plan.data.recipe and plan.data.recipe.impairments != Impairments()
     manifest = Manifest(
         format=FORMAT,
         name=name,
@@ -59,6 +63,7 @@ def build_bundle(
         target=target,
         ranges=calibrations["fp32"].ranges,
         data_digest=plan.digest,
+        plain_score=_PLAIN_SCORE if impaired and plan.design.model == "compact" else None,
         commands=list(
             dict.fromkeys([*(each.command for each in (plan.teacher, plan.origin) if each), plan.command, command])
         ),

@@ -9,6 +9,9 @@ from edgeosr.openset.trend import levelled
 
 # A cell is used when at least this many of its pulses would be rejected; with fewer, cells are pooled.
 _TAIL_PULSES = 3
+# A class may score so evenly that its threshold parts pulses which differ by nothing that matters, such as flawless
+# ones from the rest. So a pulse under the bundle's `plain_score` gets at least this, and passes at the usual rates.
+_PLAIN_P_VALUE = 0.025
 
 
 class Support(NamedTuple):
@@ -46,12 +49,13 @@ def nearest_and_score(evidence: np.ndarray, strangeness: np.ndarray) -> tuple[np
 
 
 class Decider:
-    def __init__(self, table: ScoreTable, rates: list[float]) -> None:
-        self._table = table
+    def __init__(self, table: ScoreTable, rates: list[float], plain_score: float | None = None) -> None:
+        self._table, self._plain_score = table, -np.inf if plain_score is None else plain_score
         self._support = support(table.counts, rates)
 
     def decide(self, nearest: np.ndarray, scores: np.ndarray, en0_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each pulse's p-value, and whether it is known."""
+        plain = np.isfinite(scores) & (scores < self._plain_score)
         scores = levelled(self._table.trend, scores, en0_db)
         own = nearest, np.searchsorted(self._table.bin_edges, en0_db).clip(0, len(self._table.bin_edges))
         cell = self._support.rows[own], self._support.columns[own]
@@ -62,5 +66,5 @@ class Decider:
         with np.errstate(invalid="ignore", divide="ignore"):
             between = np.nan_to_num((tails[above] - scores) / (tails[above] - tails[below])).clip(0, 1 - 1e-6)
         as_strange = np.where(reached > 0, ranks[above] + np.floor(between * (ranks[below] - ranks[above])), 0)
-        p_values = (1 + as_strange) / (1 + self._support.counts[own])
+        p_values = np.maximum((1 + as_strange) / (1 + self._support.counts[own]), plain * _PLAIN_P_VALUE)
         return p_values, p_values > self._support.rates[own]

@@ -23,6 +23,7 @@ class Known(NamedTuple):
     labels: list[str]
     tables: Sequence[ScoreTable]
     references: References
+    plain_score: float | None = None
 
 
 class Site(NamedTuple):
@@ -67,8 +68,8 @@ class Policy:
         self.thresholds, self.notes = thresholds, list(notes)
         self._known, self._site, self._rates = known, site, thresholds.rates(known.labels)
         self.labels = list(dict.fromkeys([*known.labels, *(rule.label for rule, _ in prototypes if rule.label)]))
-        self._deciders = [Decider(table, self._rates) for table in known.tables]
-        self._site_deciders = [Decider(table, self._rates) for table in site.tables] if site else []
+        self._deciders = [Decider(table, self._rates, known.plain_score) for table in known.tables]
+        self._site_deciders = [Decider(table, self._rates, known.plain_score) for table in site.tables] if site else []
         self._claims = [each for each in prototypes if each[0].kind != "mute"]
         self._prototypes = prototypes
         self._mutes: list[tuple[Rule, Prototype | None]] = [

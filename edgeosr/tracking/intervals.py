@@ -35,12 +35,14 @@ def _frame(times: np.ndarray, tolerance: float) -> float:
             if last - first >= best_count:
                 best_first, best_count = first, last - first + 1
         frame = spans[best_first + best_count // 2]
+        if frame < 4 * tolerance:
+            continue
         later = tried = repeats = 0
         total = 0.0
         for time in times:
             if time + frame > times[-1] + tolerance:
                 break
-            while times[later] < time + frame - tolerance:
+            while later + 1 < len(times) and times[later] < time + frame - tolerance:
                 later += 1
             tried += 1
             if times[later] < time + frame + tolerance:
@@ -73,7 +75,7 @@ def pattern_of(times: np.ndarray, timing_error_s: float) -> Pattern:
     single = ordered[np.searchsorted(ordered, 0.6 * low) : np.searchsorted(ordered, 1.55 * low, "right")]
     if not low > 0:
         return Pattern("irregular", float(times[-1] - times[0]), len(gaps))
-    base, tolerance = single[len(single) // 2], max(4 * timing_error_s, 0.002 * low)
+    base, tolerance = single[len(single) // 2], float(np.clip(4 * timing_error_s, 0.002 * low, 0.1 * low))
     multiples = np.rint(gaps / base)
     heard = multiples <= _MOST_MISSED
     exact = heard & (multiples > 0) & (np.abs(gaps - multiples * base) < tolerance)

@@ -251,7 +251,9 @@ def follow(
         row = progress["row"]
         progress["row"] += 1
         pulse = pulses[row]
-        if not (math.isfinite(pulse["en0_db"] + pulse["frequency_hz"] + pulse["bandwidth_hz"]) and pulse["samples"]):
+        # By comparison, since the compiler may reorder `isfinite` of a sum into a constant.
+        finite = abs(pulse["en0_db"]) < 1e3 and abs(pulse["frequency_hz"]) < 1e30 and pulse["bandwidth_hz"] < 1e30
+        if not (finite and pulse["samples"]):
             continue
         _sight(pulse, nearest[row] if known[row] else UNKNOWN, progress, seen)
         place, owner = _place(trains, bands, progress, seen)

@@ -73,13 +73,13 @@ def test_radars_verdicts_survive_resampling(up, down):
     assert np.mean((after["known"] == before["known"]) & (after["nearest"] == before["nearest"])) >= 0.96
 
 
-@pytest.mark.parametrize(("label", "least"), [("Rect", 0.88), ("Barker", 0.97), ("LFM", 0.97)])
-@pytest.mark.parametrize("en0_db", [(20, 35), (35, 45), (45, 70)])
-def test_a_flawless_pulse_is_not_strange(label, least, en0_db):
+@pytest.mark.parametrize("label", ["Rect", "Barker", "LFM"])
+@pytest.mark.parametrize("en0_db", [(20, 35), (35, 45), (45, 95)])
+def test_a_flawless_pulse_is_not_strange(label, en0_db):
     recipe, rng = load_recipe("radar"), np.random.default_rng(0)
     recipe = replace(recipe, known=(label,), impairments=Impairments(), pulse=replace(recipe.pulse, en0_db=en0_db))
     drawn = scenes(recipe, itertools.islice(random_pulses(recipe, rng), 300), rng)
-    assert combine(try_scenes(Recogniser(open_bundle("radar")), drawn, detect=False)).rows["known"].mean() > least
+    assert combine(try_scenes(Recogniser(open_bundle("radar")), drawn, detect=False)).rows["known"].mean() > 0.96
 
 
 def test_bounds_round_nothing_are_never_a_clean_known_pulse():

@@ -47,7 +47,10 @@ def test_random_arrivals_are_irregular(seed):
     check(heard(rng.exponential(1e-3, 400), 0, rng), "irregular", 1e-3, 0.25)
 
 
-@given(st.lists(st.floats(0, 10), min_size=1, max_size=40))
-def test_any_times_give_an_interval(gaps):
-    pattern = pattern_of(np.cumsum([0, *gaps]), 1e-7)
-    assert 0 <= pattern.span_s / pattern.intervals <= sum(gaps) * 1.001
+def test_any_times_give_an_interval_however_badly_they_are_known():
+    rng = np.random.default_rng(0)
+    for _ in range(5000):
+        values = rng.choice([0, 1e-6, 1e-5, 1e-3, 1], 3) * rng.random(3)
+        gaps = np.resize(rng.choice(values, rng.integers(1, 60)), rng.integers(1, 255))
+        pattern = pattern_of(100 + np.cumsum([0, *gaps]), 10 ** rng.uniform(-9, 0))
+        assert 0 <= pattern.span_s / pattern.intervals <= gaps.sum() * 1.001 + 1e-9

@@ -22,8 +22,13 @@ SENT = np.dtype([*DESCRIPTION.descr, ("nearest", "i8"), ("p_value", "f8"), ("sen
 
 
 @cache
+def bundle():
+    return open_bundle("lpi11-d1")
+
+
+@cache
 def policy():
-    return Policy(open_bundle("lpi11-d1").known("fp32"), Thresholds())
+    return Policy(bundle().known("fp32"), Thresholds())
 
 
 def train(sender, mhz, interval_s, count, nearest=0, known=True, width_s=6e-6, start_s=0.0, jitter=0.0):
@@ -41,9 +46,9 @@ def train(sender, mhz, interval_s, count, nearest=0, known=True, width_s=6e-6, s
     return pulses[rng.random(count) > 0.1]
 
 
-def follow(*senders, batch=256, roster=None):
+def follow(*senders, batch=256, roster=None, in_order=True):
     """Each pulse's sender and emitter, the summaries that were given, and the last one of each emitter."""
-    pulses = np.sort(np.concatenate(senders), order="sample")
+    pulses = np.sort(np.concatenate(senders), order="sample") if in_order else np.concatenate(senders)
     tracker, ids, summaries = Tracker(roster or Roster(Remembered()), live=False), [], []
     for first in range(0, len(pulses), batch):
         part = pulses[first : first + batch]
@@ -52,7 +57,7 @@ def follow(*senders, batch=256, roster=None):
         verdicts = Verdicts(
             described, zeros, zeros, part["nearest"], p_values, p_values > 0.01, *[zeros] * 3, policy(), None
         )
-        own, given = tracker.follow(verdicts, None)
+        own, given = tracker.follow(verdicts, bundle())
         ids.append(own)
         summaries += [each._replace(row=first + each.row) for each in given]
     return pulses["sender"], np.concatenate(ids), summaries, {each.id: each for each in tracker.last_summaries()}
@@ -119,6 +124,25 @@ def test_pulses_that_never_repeat_make_no_emitter_and_hide_none():
     scattered = train(1, 0, 4e-4, 30_000)
     scattered["frequency_hz"] = np.random.default_rng(0).uniform(1e8, 1e13, len(scattered))
     assert [round(each.frequency_hz / 1e6) for each in follow(scattered, train(2, 10, 0.05, 200))[3].values()] == [10]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pulses_that_pile_up_repeat_or_run_backwards_give_finite_summaries(seed):
+    rng, pulses = np.random.default_rng(seed), np.zeros(6000, SENT)
+    pulses["sample"] = np.cumsum(rng.choice([0, 1, 50, 5000, 10**9], len(pulses), p=[0.2, 0.2, 0.3, 0.29, 0.01]))
+    pulses["sample"] %= 3 * 10**9 + seed
+    pulses["samples"], pulses["frequency_hz"] = (
+        rng.choice([1, 300, 10**6], len(pulses)),
+        rng.choice([0, 1e9], len(pulses)),
+    )
+    pulses["width_s"], pulses["bandwidth_hz"] = pulses["samples"] / RATE, rng.choice([0, 1e6, np.nan], len(pulses))
+    pulses["en0_db"], pulses["p_value"] = (
+        rng.choice([31, 200, np.inf], len(pulses)),
+        rng.choice([0, 0.5, 1], len(pulses)),
+    )
+    last = follow(pulses, in_order=False)[3].values()
+    assert len(last) > 2
+    assert np.isfinite([(each.interval_s, each.jitter, each.p_value, each.width_s) for each in last]).all()
 
 
 def test_twenty_weak_pulses_are_surer_than_one():
