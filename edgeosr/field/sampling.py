@@ -99,4 +99,10 @@ def evict(store: PulseStore, cap_bytes: float) -> Bars:
     depth = depth - 1 if depth and size >= _NEARLY_FULL * half else GROUP_PULSES
     groups = dict(run("SELECT group_id, max(lot) FROM varied GROUP BY group_id HAVING count() >= ?", [depth]))
     run("DROP TABLE varied")
+    # Free pages are used again, and are given back only past the cap, since moving them trebles the writing.
+    pages, free, page_bytes = (
+        run(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    for _ in range(min(free, math.ceil(pages - cap_bytes / page_bytes))):
+        run("PRAGMA incremental_vacuum(1)").fetchall()
     return Bars(highest if full else math.inf, groups, (1 - _NEARLY_FULL) * half)

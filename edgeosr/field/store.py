@@ -17,7 +17,7 @@ from edgeosr.recordings.kept import KeptPulse, check_amount
 FORMAT = 1
 # Samples have a table of their own, so that sorting pulses does not read them.
 _SCHEMA = f"""
-PRAGMA auto_vacuum = FULL;
+PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 CREATE TABLE pulses (
     id INTEGER PRIMARY KEY AUTOINCREMENT, group_id INTEGER, boot INTEGER, sample INTEGER, time TEXT,

@@ -17,7 +17,7 @@ _FIRST_REVIEW, _REVIEW_EVERY, _REVIEWED = 12, 256, 48
 # Two halves part when each has this many, and their squared distance is this many times their own squared spread.
 _FEWEST_APART, _PLAINLY_APART = 5, 2.0
 # One emitter's pulses are much alike. Its group narrows to this many times their spread, but no further than this.
-_SPREADS, _NARROWEST = 8, 0.1
+_SPREADS, _NARROWEST = 8, 0.05
 
 
 @dataclass
