@@ -45,7 +45,7 @@ class Cutter:
         self.locator.forget_floor()
 
     def prepare(self, located: Located) -> Prepared:
-        held, _, cuts, samples, times, frequency, decimation = located
+        held, raw, cuts, samples, times, frequency, decimation = located
         rate, detected = cuts["rate"], cuts["slack"] > 0
         if self._expected:
             cuts["usual_count"] = np.rint(np.minimum(self._expected.width_s * rate, MAX_PULSE_SAMPLES))
@@ -64,4 +64,4 @@ class Cutter:
         pulses["snr_db"] = pulses["power_dbfs"] - 10 * np.log10(measured["noise"])
         pulses["en0_db"] = pulses["snr_db"] + 10 * np.log10(measured["count"])
         pulses["flags"], pulses["detected"] = measured["flags"], detected
-        return Prepared(pulses, tiles, located._replace(held=None))
+        return Prepared(pulses, tiles, located._replace(held=None, raw=raw.thinned(cuts)))

@@ -1,8 +1,10 @@
 """Where the pulses lie in each input: by the detector, or as the input says."""
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import takewhile
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,14 +23,29 @@ _CLOCK_SLACK_NS = 10
 
 
 class Raw(NamedTuple):
-    """The host's own arrays of some complex samples, each with the number of its first. Nothing is copied to them."""
+    """The host's own arrays of some complex samples, each with the number of its first. They are in order."""
 
     pieces: list[tuple[int, np.ndarray]]
     format: SampleFormat
 
     def read(self, first: int, last: int) -> bytes:
-        parts = (values[2 * max(first - at, 0) : 2 * max(last - at, 0)] for at, values in self.pieces)
+        low, high = (bisect_right(self.pieces, each, key=itemgetter(0)) for each in (first, last - 1))
+        parts = (values[2 * max(first - at, 0) : 2 * (last - at)] for at, values in self.pieces[max(low - 1, 0) : high])
         return b"".join(part.astype(self.format.dtype, copy=False).tobytes() for part in parts)
+
+    def thinned(self, cuts: np.ndarray) -> "Raw":
+        """Only what these cuts read, if that is a small part of much, so that the rest can be freed."""
+        if (size := sum(len(values) for _, values in self.pieces) // 2) < MAX_SAMPLES // 4:
+            return self
+        firsts, lasts = reach(cuts)
+        if 3 * (lasts - firsts).sum() > size:
+            return self
+        order = np.argsort(firsts)
+        lasts = np.maximum.accumulate(lasts[order])
+        spans = zip(np.maximum(firsts[order], np.append(0, lasts[:-1])).tolist(), lasts.tolist(), strict=True)
+        return Raw(
+            [(first, self.format.values(self.read(first, last))) for first, last in spans if first < last], self.format
+        )
 
 
 class Located(NamedTuple):

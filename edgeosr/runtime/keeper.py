@@ -26,7 +26,7 @@ from edgeosr.wire.records import format_times
 
 log = logging.getLogger(__name__)
 
-_QUEUED_BYTES, _PENDING_BYTES = 32 << 20, 4 << 20
+_QUEUED_BYTES, _PENDING_BYTES = 8 << 20, 4 << 20
 _SAVE_EVERY_S = 30
 # Whatever the traffic, a live daemon writes no more than this for long, after twice its cap at the start.
 _BYTES_PER_S = 20_000
