@@ -22,7 +22,8 @@ from edgeosr.openset.thresholds import Rule, Thresholds
 from edgeosr.recordings.kept import KeptPulse, unpack_pulses
 
 if TYPE_CHECKING:
-    from edgeosr.field.scoring import Arrays, Scored
+    from edgeosr.bundle.file import Arrays
+    from edgeosr.field.scoring import Scored
     from edgeosr.recognition.recogniser import Recogniser
 
 # A class that nobody confirmed is still the site's to decide if this share of the confirmed pulses is taken for it.

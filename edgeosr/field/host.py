@@ -52,11 +52,10 @@ class NoDaemon:
         precision = bundle.manifest.precisions[0]
 
         def open_scorer() -> "Recogniser":
-            # Most commands score nothing, and these take half a second to import.
-            from edgeosr.recognition.backends.cpu import cpu_backend
-            from edgeosr.recognition.recogniser import Recogniser
+            # Most commands score nothing, and this takes half a second to import.
+            from edgeosr.recognition.recogniser import cpu_recogniser
 
-            return Recogniser(bundle, backend=cpu_backend(bundle, precision))
+            return cpu_recogniser(bundle)
 
         return Fitter(self._state, bundle, precision, open_scorer)
 

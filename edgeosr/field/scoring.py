@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgeosr.bundle.file import Arrays
 from edgeosr.errors import InputError
 from edgeosr.openset.prototype import fit_prototype, least_score
 from edgeosr.recognition.keeping import judge_kept, with_given_bounds, with_more_noise
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.recordings.kept import KeptPulse
 
-Arrays = dict[str, np.ndarray]
 # A prototype also learns its pulses this much weaker, so that it knows them when they fade.
 _FADES_DB = (5, 10)
 # Below this E/N0, unlike waveforms begin to look alike.

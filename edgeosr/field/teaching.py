@@ -140,8 +140,9 @@ class Teacher:
             )
             pulses = [pulses[row] for row in np.linspace(0, len(pulses) - 1, _PROTOTYPE_PULSES).astype(int)]
         content = pack_pulses(pulses)
-        rule = Rule(base.version, kind, digest_of(content), len(pulses), label)
-        self._fitter.draft(digest_of(content), pulses)
+        digest = digest_of(content)
+        rule = Rule(base.version, kind, digest, len(pulses), label)
+        self._fitter.draft(digest, pulses)
         proposed = replace(base, rules=[*base.rules, rule])
         if kind != "calibration" and (blank := len(pulses) - self._fitter.prototype(rule).pulses):
             notes.append(f"{blank} of the pulses hold no signal, and are left out")

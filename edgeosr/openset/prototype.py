@@ -6,6 +6,7 @@ import numpy as np
 import scipy.special
 
 from edgeosr.openset.cloud import Cloud, fit_cloud, held_out_distances
+from edgeosr.openset.decision import pulses_to_calibrate
 
 FEWEST_PULSES = 3
 # The deviation of log distances that is assumed, and the number of pulses that this is worth.
@@ -71,7 +72,7 @@ def least_score(scores: np.ndarray) -> float:
 
 
 def pulses_to_enrol(rate: float) -> int:
-    return int(np.ceil(1 / (_TAIL_REACH * rate) - 1e-9)) - 1
+    return pulses_to_calibrate(_TAIL_REACH * rate)
 
 
 def fit_prototype(embeddings: np.ndarray, en0_db: np.ndarray, sources: np.ndarray) -> Prototype:

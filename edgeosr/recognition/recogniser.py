@@ -75,3 +75,8 @@ class Recogniser:
             return strong_enough & (pulses["samples"] >= manifest.ranges.samples[0] / _WIDTH_FACTOR)
         widths, (low, high) = pulses["width_s"], manifest.ranges.width_s
         return strong_enough & (widths >= low / _WIDTH_FACTOR) & (widths <= high * _WIDTH_FACTOR)
+
+
+def cpu_recogniser(bundle: Bundle) -> Recogniser:
+    """For scoring kept pulses, at the first precision that the bundle has."""
+    return Recogniser(bundle, backend=cpu_backend(bundle, bundle.manifest.precisions[0]))

@@ -17,9 +17,8 @@ from edgeosr.field.scoring import score
 from edgeosr.field.state import State
 from edgeosr.field.store import opened
 from edgeosr.openset.grouping import NO_GROUP, Grouper
-from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.keeping import keep
-from edgeosr.recognition.recogniser import Recogniser, Verdicts
+from edgeosr.recognition.recogniser import Verdicts, cpu_recogniser
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.wire.records import format_times
@@ -133,7 +132,7 @@ class Keeper:
         if bundle.id != self._bundle_id:
             self._save()
             self._grouper, self._bundle_id = None, bundle.id
-            scorer = cache(lambda: Recogniser(bundle, backend=cpu_backend(bundle, bundle.manifest.precisions[0])))
+            scorer = cache(lambda: cpu_recogniser(bundle))
             try:
                 with opened(self._state) as store:
                     self._grouper = stored_groups.load_groups(

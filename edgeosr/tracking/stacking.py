@@ -12,9 +12,8 @@ import scipy.fft
 from edgeosr.bundle.file import Bundle
 from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.openset.policy import Policy
-from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.keeping import judge_kept, keep
-from edgeosr.recognition.recogniser import Recogniser, Verdicts
+from edgeosr.recognition.recogniser import Recogniser, Verdicts, cpu_recogniser
 from edgeosr.recordings.kept import KeptCut, KeptPulse
 
 # Stronger pulses are judged well enough alone.
@@ -97,7 +96,7 @@ class Stacker:
             return None
         if not (total.verdict and total.verdict.policy is policy):
             if not self._recogniser or self._recogniser.bundle is not bundle:
-                self._recogniser = Recogniser(bundle, backend=cpu_backend(bundle, bundle.manifest.precisions[0]))
+                self._recogniser = cpu_recogniser(bundle)
             self._recogniser.policy = policy
             (total.verdict,) = judge_kept(self._recogniser, [total.pulse])
         gain_db = total.verdict.pulses["en0_db"][0] - en0_db
