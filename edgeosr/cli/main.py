@@ -33,7 +33,11 @@ from edgeosr.cli import (
 )
 from edgeosr.errors import GpuFault, InputError
 
-_EXTRAS = {"torch": "train", "onnx": "train", "onnxscript": "train", "matplotlib": "plot", "jinja2": "plot"}
+_EXTRAS = {
+    **dict.fromkeys(("torch", "onnx", "onnxscript"), "train"),
+    **dict.fromkeys(("matplotlib", "jinja2"), "plot"),
+    **dict.fromkeys(("dpkt", "h5py"), "formats"),
+}
 
 app = typer.Typer(
     help="Tell known radio pulses from new ones.",

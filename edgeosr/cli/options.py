@@ -10,6 +10,9 @@ from typer import Option
 Format = Annotated[str | None, Option(help="Sample format of bare samples: ci16_le, cu8, cf32_le, ri16_le...")]
 Rate = Annotated[float | None, Option(help="Samples per second, where the input does not say.")]
 Frequency = Annotated[float | None, Option(help="Centre frequency in hertz, where the input does not say.")]
+Channel = Annotated[int | None, Option(min=0, help="Which channel or stream, where there are several.")]
+Variable = Annotated[str | None, Option(help="Which array of a MATLAB, NumPy or HDF5 file holds the samples.")]
+Inverted = Annotated[bool, Option("--inverted", help="The receiver mirrors its spectrum.")]
 StateFolder = Annotated[Path | None, Option("--state", help="The daemon's state folder.")]
 BackendName = Annotated[str | None, Option("--backend", help="auto, tensorrt or cpu. A named one never falls back.")]
 PrecisionName = Annotated[

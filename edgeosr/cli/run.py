@@ -4,7 +4,17 @@ from typing import Annotated
 
 from typer import Option
 
-from edgeosr.cli.options import BackendName, Format, Frequency, PrecisionName, Rate, StateFolder
+from edgeosr.cli.options import (
+    BackendName,
+    Channel,
+    Format,
+    Frequency,
+    Inverted,
+    PrecisionName,
+    Rate,
+    StateFolder,
+    Variable,
+)
 
 
 def run(
@@ -20,6 +30,10 @@ def run(
     format: Format = None,
     rate: Rate = None,
     frequency: Frequency = None,
+    channel: Channel = None,
+    variable: Variable = None,
+    inverted: Inverted = False,
+    web: Annotated[str | None, Option(help="Serve the live page and /metrics at this PORT or HOST:PORT.")] = None,
     sensor: Annotated[str | None, Option(help="This sensor's name in reports. Default: the host's.")] = None,
     control: Annotated[
         list[str] | None, Option(help="Take signed commands at this udp:// or serial:// address too. May be repeated.")
@@ -39,6 +53,7 @@ def run(
     options: dict[str, object] = {
         **{"input": input, "output": output or None, "bundle": bundle, "annotated": annotated or None},
         **{"format": format, "rate": rate, "frequency": frequency, "sensor": sensor, "backend": backend},
+        **{"channel": channel, "variable": variable, "inverted": inverted or None, "web": web},
         **{
             "precision": precision,
             "state": str(state) if state else None,

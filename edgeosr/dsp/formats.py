@@ -55,6 +55,15 @@ class SampleFormat:
         precise = values.astype(np.float64) if self.dtype.itemsize > 2 else values
         return np.rint(precise / self.scale + self.offset).clip(limits.min, limits.max).astype(self.dtype)
 
+    def inverted(self, values: np.ndarray, first_sample: int) -> np.ndarray:
+        """The same samples with their spectrum mirrored: I and Q change places, or odd real samples change sign."""
+        if self.is_complex:
+            return values.reshape(-1, 2)[:, ::-1].ravel()
+        mirrored = values.copy()
+        odd = mirrored[1 - first_sample % 2 :: 2]
+        odd[:] = self.from_float(-self.to_float(odd))
+        return mirrored
+
     def count_invalid(self, values: np.ndarray) -> int:
         """How many samples hold NaN, infinity or an absurd value."""
         if self.dtype.kind != "f" or not len(values) or max(values.max(), -values.min()) < LARGEST_VALUE:

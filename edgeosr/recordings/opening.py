@@ -21,6 +21,9 @@ class Stated:
     format: str | None = None
     rate: float | None = None
     frequency: float | None = None
+    channel: int | None = None
+    variable: str | None = None
+    inverted: bool = False
 
     def __post_init__(self) -> None:
         if self.rate is not None and not RATES[0] <= self.rate <= RATES[1]:

@@ -24,7 +24,7 @@ class Address:
     """
 
     text: str
-    kind: Literal["stdio", "file", "udp", "serial"]
+    kind: Literal["stdio", "file", "udp", "serial", "mqtt"]
     place: str = ""
     port: int = 0
     baud: int = 0

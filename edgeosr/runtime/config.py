@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
+from edgeosr.recordings.opening import Stated
 
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True):
@@ -22,6 +23,10 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     format: str | None = None
     rate: float | None = None
     frequency: float | None = None
+    channel: Annotated[int, Meta(ge=0)] | None = None
+    variable: str | None = None
+    inverted: bool = False
+    web: str | int | None = None
     state: str | None = None
     sensor: Annotated[str, Meta(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f]*$")] = msgspec.field(
         default_factory=socket.gethostname
@@ -29,6 +34,10 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     heartbeat_s: Annotated[float, Meta(ge=0.05, le=86400)] = 10
     keep_mb: Annotated[float, Meta(ge=0, le=1e6)] = 256
     hold_mb: Annotated[float, Meta(ge=0, le=1000)] = 4
+
+    @property
+    def stated(self) -> Stated:
+        return Stated(self.format, self.rate, self.frequency, self.channel, self.variable, self.inverted)
 
     @property
     def outputs(self) -> list[str]:

@@ -23,7 +23,7 @@ from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.reporter import Reporter
 from edgeosr.tracking.tracker import Tracker
 from edgeosr.wire.records import EventKind, Record
-from edgeosr.wire.status import Status
+from edgeosr.wire.status import Health, Status
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,8 @@ class Daemon:
         boot: int,
         tracker: Tracker,
     ) -> None:
-        self.tracker = tracker
-        self._intake, self._outputs, self._counters = intake, outputs, counters
+        self.tracker, self.intake = tracker, intake
+        self._outputs, self._counters = outputs, counters
         self._sensor, self._boot, self._reporter = sensor, boot, Reporter(sensor, boot)
         # A recogniser in a queue takes over from the one before it, so every pulse meets only one.
         self._located: Mailbox[Located | Recogniser] = Mailbox(2)
@@ -91,7 +91,7 @@ class Daemon:
         """Returns when it is deciding, or when the daemon is stopping. The stream has a break there."""
         self._switched.clear()
         self._wanted = recogniser
-        self._intake.queue.put("wake", 0, wait=False)
+        self.intake.queue.put("wake", 0, wait=False)
         while not (self._switched.wait(_POLL_S) or self._stop.is_set()):
             pass
 
@@ -102,7 +102,7 @@ class Daemon:
         self._start("prepare", lambda: self._prepare(first))
         for warning in self._warnings():
             log.warning("%s", warning)
-            if self._intake.source.live:  # Nobody reads an unattended daemon's log.
+            if self.intake.source.live:  # Nobody reads an unattended daemon's log.
                 self._events.append(("warning", warning))
         judging = self._start("judge", self._judge)
         keeping = self._start("keep", self.keeper.work) if self.keeper else None
@@ -113,13 +113,13 @@ class Daemon:
         for thread in (judging, *delivering):
             while thread.is_alive():
                 now = time.monotonic()
-                if max(box.busy_s for box in (self._intake.queue, self._located, self._batches)) < _STUCK_S:
+                if max(box.busy_s for box in (self.intake.queue, self._located, self._batches)) < _STUCK_S:
                     alive()
-                if self._intake.source.live and now >= next_heartbeat and self._batches.put("heartbeat", wait=False):
+                if self.intake.source.live and now >= next_heartbeat and self._batches.put("heartbeat", wait=False):
                     next_heartbeat = now + heartbeat_s
-                if self._intake.source.live and now >= next_sweep and self._batches.put("sweep", wait=False):
+                if self.intake.source.live and now >= next_sweep and self._batches.put("sweep", wait=False):
                     next_sweep = now + _SWEEP_S
-                if self._stop.is_set() and not (self._intake.source.live and judging.is_alive()):
+                if self._stop.is_set() and not (self.intake.source.live and judging.is_alive()):
                     deadline = min(deadline, now + _FLUSH_S)
                 if now > deadline:
                     self._close_outputs()
@@ -143,11 +143,12 @@ class Daemon:
             bundle=recogniser.bundle.id,
             backend=f"{recogniser.backend.name} {recogniser.backend.precision}",
             thresholds=recogniser.policy.thresholds.version,
-            input=self._intake.source.name,
+            input=self.intake.source.name,
             control=list(self.control),
-            clock=self._intake.clock,
+            clock=self.intake.clock,
             uptime_s=round(time.monotonic() - self._started, 1),
             noise_dbfs=recogniser.cutter.locator.noise_dbfs,
+            health=Health(),
             warnings=self._warnings(),
             counters=msgspec.structs.asdict(self._counters),
             muted=dict(self._books.muted),
@@ -174,7 +175,7 @@ class Daemon:
     def _fail(self, error: BaseException, thread: str) -> None:
         self._failures.append(error)
         self._stop.set()
-        self._intake.queue.close()
+        self.intake.queue.close()
         if thread != "receive":  # What was received before a bad input is still reported.
             self._located.close()
             self._batches.close()
@@ -192,7 +193,7 @@ class Daemon:
             for located in batches:
                 self._located.put(located)
 
-        while (item := self._intake.queue.get()) is not None:
+        while (item := self.intake.queue.get()) is not None:
             if (wanted := self._wanted) is not recogniser:
                 pass_on(recogniser.cutter.locator.flush())
                 self._located.put(recogniser := wanted)

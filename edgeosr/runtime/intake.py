@@ -25,6 +25,7 @@ class Intake:
         self.source, self._counters = source, counters
         self.queue: Mailbox[Input | Literal["silence", "wake"]] = Mailbox(_LIVE_BYTES if source.live else _FILE_BYTES)
         self.clock: Clock = "none"
+        self.newest: Input | None = None
         self._host_clock = HostClock()
 
     def receive(self, stop: threading.Event) -> None:
@@ -58,6 +59,7 @@ class Intake:
             self.clock = "source"
         elif self.source.live:
             self.clock, item = "host", self._host_clock.stamp(item)
+        self.newest = item
         if not self.queue.put(item, item.values.nbytes + _ITEM_BYTES, wait=not self.source.live):
             if self.source.live and not counters.samples_shed:
                 log.warning("the input is faster than this machine can follow; samples are shed and counted")

@@ -18,9 +18,7 @@ from edgeosr.field.desk import Desk
 from edgeosr.field.keys import Keyring
 from edgeosr.field.signing import check_signed
 from edgeosr.field.state import State
-from edgeosr.files import digest_of
-from edgeosr.recordings.opening import Stated
-from edgeosr.runtime.address import Address, parse_address
+from edgeosr.runtime.address import parse_address
 from edgeosr.runtime.config import Config
 from edgeosr.runtime.control.gate import Gate
 from edgeosr.runtime.control.listening import Listeners
@@ -31,9 +29,7 @@ from edgeosr.runtime.emitter_memory import EmitterMemory
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.keeper import Keeper
 from edgeosr.runtime.links import SerialLinks
-from edgeosr.runtime.outputs.holdover import Holdover
-from edgeosr.runtime.outputs.output import Output
-from edgeosr.runtime.outputs.sinks import open_sink
+from edgeosr.runtime.outputs.opening import destinations_of, open_outputs
 from edgeosr.runtime.running_host import RunningHost
 from edgeosr.runtime.sources.opening import open_source
 from edgeosr.runtime.systemd import Systemd
@@ -70,11 +66,6 @@ def _claim(state: State, live: bool, stack: ExitStack) -> tuple[LocalServer | No
         return None, state.next_boot()
 
 
-def _holdover(address: Address, state: State, config: Config, live: bool) -> Holdover | None:
-    name = digest_of(f"{address.kind} {address.place} {address.port}".encode(errors="replace"))
-    return Holdover(state.folder / "held" / f"{name}.jsonl", config.hold_mb * 1e6) if live else None
-
-
 @contextlib.contextmanager
 def _bundle_on_trial(state: State) -> Iterator[None]:
     """A fault while a new bundle is on trial gives it up, so that the next start is on the one before."""
@@ -91,11 +82,8 @@ def _bundle_on_trial(state: State) -> Iterator[None]:
 
 def serve(config: Config) -> None:
     """Run until the input ends, or until SIGINT or SIGTERM."""
-    address, destinations = parse_address(config.input), [parse_address(text) for text in config.outputs]
-    stated = Stated(config.format, config.rate, config.frequency)
-    for each in destinations:
-        if each.kind == address.kind == "file" and Path(each.place).resolve() == Path(address.place).resolve():
-            raise InputError(f"{each.text} is both the input and an output; write the reports elsewhere")
+    address = parse_address(config.input)
+    destinations = destinations_of(config, address)
     state = State(config.state)
     bundle, named = _named_bundle(config.bundle, state) if config.bundle else (None, None)
     counters, links = Counters(), SerialLinks()
@@ -105,14 +93,13 @@ def serve(config: Config) -> None:
         chooser = stack.enter_context(Chooser(config.backend, config.precision, state.cache))
         stack.callback(links.close)
         listeners = Listeners(counters, stack)
-        source = open_source(address, stated, config.annotated, counters, links, listeners.take_from_input, stack)
+        source = open_source(
+            address, config.stated, config.annotated, counters, links, listeners.take_from_input, stack
+        )
         server, boot = _claim(state, source.live, stack)
         if server:
             listeners.open(address, bool(config.format), destinations, list(map(parse_address, config.controls)), links)
-        outputs = [
-            Output(each, open_sink(each, links, stack), not source.live, _holdover(each, state, config, source.live))
-            for each in destinations
-        ]
+        outputs = open_outputs(destinations, config, source, state, links, stack)
         memory = EmitterMemory(state, source.live, kept=bool(server))
         stack.callback(memory.save)
         daemon = Daemon(

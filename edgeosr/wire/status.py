@@ -17,6 +17,14 @@ class OutputStatus(Struct, frozen=True):
     held: int
 
 
+class Health(Struct, frozen=True):
+    """Over the last ten seconds or so. `latency_ms` is what 99% of reports kept within, from their samples' arrival."""
+
+    input_rate: float = 0.0
+    clipped_share: float = 0.0
+    latency_ms: float | None = None
+
+
 class Status(Struct, frozen=True):
     """`muted` counts the reports that each mute has hidden, by the version that brought it."""
 
@@ -32,6 +40,7 @@ class Status(Struct, frozen=True):
     clock: Clock
     uptime_s: float
     noise_dbfs: float | None
+    health: Health
     warnings: list[str]
     counters: dict[str, int]
     muted: dict[int, int]
