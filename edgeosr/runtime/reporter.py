@@ -72,8 +72,9 @@ class Reporter:
         counters = {name: count for name, count in status.counters.items() if count}
         if dropped := sum(output.dropped for output in status.outputs):
             counters["reports_dropped"] = dropped
-        health = status.clock, status.uptime_s, status.noise_dbfs, counters
-        return [Heartbeat(*self._heading(), *health, self._bundle, status.thresholds)]
+        facts = status.clock, status.uptime_s, status.noise_dbfs, counters, self._bundle, status.thresholds
+        health = status.health.input_rate, status.health.clipped_share, status.health.latency_ms
+        return [Heartbeat(*self._heading(), *facts, *health)]
 
     def event(self, kind: EventKind, message: str) -> list[Record]:
         return [Event(*self._heading(), kind, message)]

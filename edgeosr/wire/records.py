@@ -12,7 +12,7 @@ from edgeosr.wire.emitters import Emitter, Reason
 from edgeosr.wire.frames import BadFrame
 from edgeosr.wire.status import Clock
 
-EventKind = Literal["bundle", "thresholds", "drift", "warning", "new_emitter", "gpu_fault"]
+EventKind = Literal["bundle", "thresholds", "drift", "warning", "new_emitter", "gpu_fault", "input", "overload"]
 FLAG_NAMES = [tuple(str(flag.name).lower() for flag in Flag if bits & flag) for bits in range(1 << len(Flag))]
 _JSON = msgspec.json.Encoder()
 
@@ -52,6 +52,9 @@ class Heartbeat(Struct, tag="heartbeat", tag_field="type"):
     counters: dict[str, int]
     bundle: str
     thresholds: int
+    input_rate: float = 0.0
+    clipped_share: float = 0.0
+    latency_ms: float | None = None
     left_out: dict[str, int] = {}
 
     def with_left_out(self, counts: Mapping[str, int]) -> "Heartbeat":

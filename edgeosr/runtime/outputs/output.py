@@ -40,7 +40,13 @@ class Output:
         self._holdover = Holdover(None, 0) if holdover is None else holdover
         self._changed, self._closed = threading.Condition(), False
         self._offered, self._sent, self._free_at = len(self._holdover), 0, 0.0
-        self._failing = self._warned = False
+        self._failing: str | None = None
+        self._warned = False
+
+    @property
+    def trouble(self) -> str | None:
+        """Why reports are not arriving, if they are not."""
+        return self._failing
 
     def status(self) -> OutputStatus:
         with self._changed:
@@ -73,7 +79,7 @@ class Output:
                 self._holdover.sent(records)
                 if (refused := self._sink.refused()) and not self._lossless:
                     self._take_back(refused)
-            self._failing = self._failing and not records
+            self._failing = None if records else self._failing
             if self._budget and size:
                 self._free_at = max(self._free_at, time.monotonic()) + size / self._budget
                 time.sleep(max(0, self._free_at - _AHEAD_S - time.monotonic()))
@@ -128,7 +134,7 @@ class Output:
             raise InputError(f"cannot write to {self.name}: {error.strerror or error}") from None
         if not self._failing:
             log.warning("cannot write to %s (%s); events and summaries wait, and the rest is counted", self.name, error)
-        self._failing = True
+        self._failing = f"cannot write to {self.name}: {error.strerror or error}"
         with self._changed:
             self._take_back(0)
             self._holdover.hold(records)
