@@ -10,8 +10,11 @@ from edgeosr.dsp.inputs import RATES
 from edgeosr.errors import InputError
 from edgeosr.recordings.recording import Capture, Recording
 from edgeosr.recordings.sigmf import META, read_sigmf, sigmf_pair
+from edgeosr.recordings.stores import whole_file
 
 _CONTAINERS = {".wav", ".mat", ".npy", ".npz", ".sigmf", ".pcap", ".pcapng", ".zip", ".gz"}
+_SUFFIXES = {META, ".sigmf", ".wav", ".mat", ".npy", ".npz", ".h5", ".hdf5", ".pcap", ".pcapng", ".tmp"}
+_SUFFIXES |= {".cu8", ".cs8", ".cs16", ".cf32", ".cfile", ".complex", ".complex16s", ".complex32s", ".iq", ".raw"}
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,16 @@ def is_sigmf(path: Path) -> bool:
     return bool(path.name) and sigmf_pair(path)[0].is_file()
 
 
+def looks_like_recording(path: Path) -> bool:
+    """By its name, for walking a folder. A SigMF pair counts once, as its metadata file."""
+    return not path.name.startswith(".") and path.suffix.lower() in _SUFFIXES
+
+
 def open_recording(path: Path, stated: Stated | None = None) -> Recording:
     """A SigMF recording or a file of bare samples. What the user states overrides the metadata."""
     stated = stated or Stated()
     if is_sigmf(path):
-        recording = read_sigmf(path)
+        recording = read_sigmf(path, stated.format)
     elif not path.is_file():
         raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}; give a recording's path")
     elif path.suffix.lower() in _CONTAINERS:
@@ -50,13 +58,13 @@ def open_recording(path: Path, stated: Stated | None = None) -> Recording:
     elif stated.format is None:
         raise InputError(f"{path} has no SigMF metadata beside it; give its --format (such as ci16_le) and --rate")
     else:
-        recording = Recording(path, sample_format(stated.format), None, [Capture(0)])
+        kind = sample_format(stated.format)
+        recording = Recording(path, kind, None, [Capture(0)], store=whole_file(path, kind))
     captures = recording.captures
     if stated.frequency is not None:
         captures = [capture._replace(frequency=stated.frequency) for capture in captures]
     return dataclasses.replace(
         recording,
-        format=sample_format(stated.format) if stated.format else recording.format,
         rate=stated.rate or recording.rate,
         captures=captures,
     )

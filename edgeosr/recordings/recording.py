@@ -13,6 +13,7 @@ from edgeosr.dsp.formats import SampleFormat
 from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, annotated_places, later
 from edgeosr.dsp.settings import MAX_PULSE_SAMPLES
 from edgeosr.errors import InputError
+from edgeosr.recordings.stores import FileRuns, Store
 
 log = logging.getLogger(__name__)
 
@@ -24,16 +25,17 @@ ANNOTATION = np.dtype([("start", "i8"), ("count", "i8"), ("label", "i4"), ("snr_
 
 
 class Capture(NamedTuple):
-    """A stretch with one tuning and one clock."""
+    """A stretch with one tuning and one clock. `lost` counts all the stream's samples before it that the file lacks."""
 
     start: int
     frequency: float | None = None
     time_ns: int = NO_TIME
+    lost: int = 0
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Samples are read a piece at a time, so a file may be larger than memory."""
+    """Samples are read a piece at a time, so a file may be larger than memory. `path` is the file that holds them."""
 
     path: Path
     format: SampleFormat
@@ -41,13 +43,23 @@ class Recording:
     captures: list[Capture]
     annotations: np.ndarray = field(default_factory=lambda: np.zeros(0, ANNOTATION))
     labels: list[str] = field(default_factory=list)
+    store: Store = field(kw_only=True)
 
     @cached_property
     def sample_count(self) -> int:
-        count, spare = divmod(self.path.stat().st_size, self.format.sample_bytes)
-        if spare:
+        if spare := self.spare_bytes:
             log.warning("%s is cut short: skipped its last %d bytes, which are not a whole sample", self.path, spare)
-        return count
+        return self.store.count
+
+    @property
+    def spare_bytes(self) -> int:
+        """Those that are left over after the last whole sample."""
+        return self.store.spare_bytes if isinstance(self.store, FileRuns) else 0
+
+    @property
+    def byte_offset(self) -> int | None:
+        """Where the samples begin in `path`, if they lie there as one plain run of `format`."""
+        return self.store.byte_offset if isinstance(self.store, FileRuns) else None
 
     @cached_property
     def pulses(self) -> np.ndarray:
@@ -68,11 +80,7 @@ class Recording:
 
     def read(self, start: int, end: int) -> np.ndarray:
         """The stored values of these samples."""
-        wanted = (end - start) * self.format.values_per_sample
-        values = np.fromfile(self.path, self.format.dtype, wanted, offset=start * self.format.sample_bytes)
-        if len(values) < wanted:
-            raise InputError(f"{self.path} became shorter while it was being read")
-        return values
+        return self.store.read(int(start), int(end))
 
     def stretches(self) -> Iterator[tuple[Capture, int]]:
         """Each capture that holds samples, with its end."""
@@ -89,7 +97,7 @@ class Recording:
                 time_ns = int(later(capture.time_ns, start - capture.start, rate))
                 # A capture with a time of its own need not follow on from the one before.
                 gap = start == capture.start and capture.time_ns != NO_TIME
-                yield Chunk(values, self.format, start, rate, capture.frequency or 0.0, time_ns, gap)
+                yield Chunk(values, self.format, start + capture.lost, rate, capture.frequency or 0.0, time_ns, gap)
 
     def annotated(self) -> Iterator[CutPulses]:
         """The annotated pulses with their margins, in the order of `pulses`."""
@@ -99,8 +107,9 @@ class Recording:
         # An annotation may span a whole file. Any model truncates a pulse well before this.
         counts = np.minimum(self.pulses["count"], 2 * MAX_PULSE_SAMPLES + 2)
         places = annotated_places(self.pulses["start"], counts, 0, self.sample_count, rate)
-        starts, frequencies, times = (np.array(column) for column in zip(*self.captures, strict=True))
+        starts, frequencies, times, lost = (np.array(column) for column in zip(*self.captures, strict=True))
         capture = np.searchsorted(starts, places["start"], side="right") - 1
+        places["sample"] += lost[capture]
         places["frequency"] = np.nan_to_num(frequencies.astype(float))[capture]
         places["time_ns"] = later(times[capture], places["start"] - starts[capture], rate)
         while len(places):

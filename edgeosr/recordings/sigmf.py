@@ -13,6 +13,7 @@ from edgeosr.dsp.inputs import NO_TIME, RATES
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
 from edgeosr.recordings.recording import ANNOTATION, Capture, Recording
+from edgeosr.recordings.stores import whole_file
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 Index = Annotated[int, Meta(ge=0, le=2**61)]
@@ -79,7 +80,7 @@ def _time_ns(text: str | None, path: Path) -> int:
     return since // timedelta(seconds=1) * 10**9 + int(rest.removesuffix(zone)[:9].ljust(9, "0"))
 
 
-def read_sigmf(path: Path) -> Recording:
+def read_sigmf(path: Path, format: str | None = None) -> Recording:
     meta_path, data_path = sigmf_pair(path)
     metadata = read_document(meta_path, Metadata, "SigMF metadata file")
     header = metadata.header
@@ -109,4 +110,6 @@ def read_sigmf(path: Path) -> Recording:
         for entry in metadata.annotations
     )
     annotations = np.fromiter(rows, ANNOTATION, len(metadata.annotations))
-    return Recording(data_path, sample_format(header.datatype), header.sample_rate, captures, annotations, labels)
+    kind = sample_format(format or header.datatype)
+    store = whole_file(data_path, kind)
+    return Recording(data_path, kind, header.sample_rate, captures, annotations, labels, store=store)

@@ -1,0 +1,68 @@
+"""Where a recording's samples come from."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from edgeosr.dsp.formats import SampleFormat
+from edgeosr.errors import InputError
+
+# Bounds the memory that the other channels of an interleaved file take while one is read.
+_PIECE_BYTES = 16 << 20
+
+
+class Store(Protocol):
+    """One channel of samples, read a piece at a time."""
+
+    @property
+    def count(self) -> int: ...
+
+    def read(self, start: int, end: int) -> np.ndarray:
+        """The values of these samples as one row, of the type that the recording's format names."""
+
+
+class Run(NamedTuple):
+    """A stretch of a file, in bytes."""
+
+    offset: int
+    size: int
+
+
+class FileRuns:
+    """Samples that lie in runs of a file's bytes, perhaps interleaved with those of other channels."""
+
+    def __init__(
+        self, path: Path, format: SampleFormat, runs: Sequence[Run] | np.ndarray, channel: int = 0, channels: int = 1
+    ) -> None:
+        self._path, self._format, self._channel, self._channels = path, format, channel, channels
+        self._step = format.sample_bytes * channels
+        self._offsets, sizes = np.array(runs, np.int64).reshape(-1, 2).T
+        self._starts = np.append(0, np.cumsum(sizes // self._step))
+        self.count = int(self._starts[-1])
+        self.spare_bytes = int((sizes % self._step).sum())
+        self.byte_offset = int(self._offsets[0]) if len(sizes) == channels == 1 else None
+
+    def read(self, start: int, end: int) -> np.ndarray:
+        values = np.empty((end - start, self._format.values_per_sample), self._format.dtype)
+        with self._path.open("rb") as file:
+            at, run = start, int(np.searchsorted(self._starts, start, side="right")) - 1
+            while at < end:
+                if run == len(self._offsets):
+                    raise IndexError(f"sample {at} is past the end of {self._path}")
+                until = min(end, int(self._starts[run + 1]), at + _PIECE_BYTES // self._step + 1)
+                wanted = values[at - start : until - start]
+                piece = wanted if self._channels == 1 else np.empty((len(wanted), self._step), np.uint8)
+                file.seek(int(self._offsets[run] + (at - self._starts[run]) * self._step))
+                if file.readinto(piece.data) < piece.nbytes:
+                    raise InputError(f"{self._path} became shorter while it was being read")
+                if piece is not wanted:
+                    whole = np.dtype((np.void, self._format.sample_bytes))
+                    wanted.view(whole)[:, 0] = piece.view(whole)[:, self._channel]
+                at, run = until, run + (until == self._starts[run + 1])
+        return values.ravel()
+
+
+def whole_file(path: Path, format: SampleFormat) -> FileRuns:
+    return FileRuns(path, format, [Run(0, path.stat().st_size)])
