@@ -72,9 +72,11 @@ class Reporter:
         counters = {name: count for name, count in status.counters.items() if count}
         if dropped := sum(output.dropped for output in status.outputs):
             counters["reports_dropped"] = dropped
-        facts = status.clock, status.uptime_s, status.noise_dbfs, counters, self._bundle, status.thresholds
-        health = status.health.input_rate, status.health.clipped_share, status.health.latency_ms
-        return [Heartbeat(*self._heading(), *facts, *health)]
+        facts = status.clock, status.uptime_s, status.noise_dbfs, counters
+        heartbeat, health = Heartbeat(*self._heading(), *facts, self._bundle, status.thresholds), status.health
+        heartbeat.input_rate, heartbeat.clipped_share = health.input_rate, health.clipped_share
+        heartbeat.latency_ms = health.latency_ms
+        return [heartbeat]
 
     def event(self, kind: EventKind, message: str) -> list[Record]:
         return [Event(*self._heading(), kind, message)]
