@@ -13,7 +13,7 @@ import msgspec
 from edgeosr.errors import GpuFault
 from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
-from edgeosr.recognition.recogniser import Recogniser
+from edgeosr.recognition.recogniser import Recogniser, Verdicts
 from edgeosr.runtime.bookkeeper import Bookkeeper
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.intake import Intake
@@ -38,7 +38,8 @@ _Errand = Literal["heartbeat", "events", "sweep"]
 class Daemon:
     """If any thread fails, all stop and `run` raises its error: a daemon never lives on half dead.
 
-    `keeper`, `control` (each link's worker) and `standing_warning` may be set before `run`.
+    `keeper`, `control` (each link's worker), `standing_warning`, `web` (the live page's address) and `watch` (which
+    the judging thread shows every batch) may be set before `run`.
     """
 
     def __init__(
@@ -62,6 +63,8 @@ class Daemon:
         self.keeper: Keeper | None = None
         self.control: dict[str, Callable[[], None]] = {}
         self.standing_warning: str | None = None
+        self.web: str | None = None
+        self.watch: Callable[[Verdicts], None] | None = None
         self._started = time.monotonic()
         self._failures: list[BaseException] = []
         self._stop = threading.Event()
@@ -145,6 +148,7 @@ class Daemon:
             thresholds=recogniser.policy.thresholds.version,
             input=self.intake.source.name,
             control=list(self.control),
+            web=self.web,
             clock=self.intake.clock,
             uptime_s=round(time.monotonic() - self._started, 1),
             noise_dbfs=recogniser.cutter.locator.noise_dbfs,
@@ -240,6 +244,8 @@ class Daemon:
         verdicts = self.recogniser.judge(item)
         if self.keeper:
             self.keeper.offer(verdicts, self.recogniser.bundle)
+        if self.watch:
+            self.watch(verdicts)
         shown = verdicts.unmuted()
         records = self._reporter.pulses(shown, *self.tracker.follow(shown, self.recogniser.bundle))
         if drift := self._books.count(verdicts):

@@ -45,3 +45,4 @@ class Status(Struct, frozen=True):
     counters: dict[str, int]
     muted: dict[int, int]
     outputs: list[OutputStatus]
+    web: str | None = None
