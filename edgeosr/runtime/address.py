@@ -56,7 +56,7 @@ def is_console(port: str) -> bool:
     return Path(port).resolve().name in ("ttyTCU0", "ttyUTC0")
 
 
-def _options(text: str, kind: str, query: str) -> dict[str, Any]:
+def address_options(text: str, kind: str, query: str) -> dict[str, Any]:
     """As the fields of an address."""
     given, allowed = dict(parse_qsl(query, keep_blank_values=True)), _OPTIONS.get(kind, set()) | _OUTPUT_OPTIONS
     if unknown := set(given) - allowed:
@@ -79,7 +79,7 @@ def parse_address(text: str) -> Address:
         path, _, query = text.rpartition("?")
         # A file's name may have a question mark in it.
         path, query = (path, query) if path and "=" in query and not Path(text).exists() else (text, "")
-        options = _options(text, "file", query)
+        options = address_options(text, "file", query)
         options["frames"] = path.lower().endswith(FRAMES_SUFFIX)
         return Address(text, "stdio", **options) if path == "-" else Address(text, "file", path, **options)
     usage = "use a file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N"
@@ -89,7 +89,7 @@ def parse_address(text: str) -> Address:
         raise InputError(f"{text} is not an address ({error}); {usage}") from None
     if url.scheme not in _OPTIONS:
         raise InputError(f"{text}: {url.scheme}:// is not supported; {usage}")
-    options = _options(text, url.scheme, url.query)
+    options = address_options(text, url.scheme, url.query)
     if url.scheme == "udp":
         if port is None:
             raise InputError(f"{text} has no port; write udp://HOST:PORT")

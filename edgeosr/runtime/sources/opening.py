@@ -17,11 +17,15 @@ from edgeosr.runtime.sources.transports import PipeTransport, SerialTransport, T
 
 
 class Source(NamedTuple):
-    """`inputs` yields None when nothing has arrived for a moment. A `live` source cannot be made to wait."""
+    """`inputs` yields None when nothing has arrived for a moment. A `live` source cannot be made to wait.
+
+    `trouble` says in a sentence why it is not delivering as it should, or gives None. Any thread may call it.
+    """
 
     name: str
     live: bool
     inputs: Iterator[Input | None]
+    trouble: Callable[[], str | None] = lambda: None
 
 
 def _decoded(transport: Transport, decoder: Decoder, name: str, counters: Counters) -> Iterator[Input | None]:
