@@ -1,4 +1,4 @@
-"""Everything that came in, and everything that was lost. docs/running.md says what each counts."""
+"""Everything that came in, and everything that was lost. docs/inputs.md and docs/running.md say what each counts."""
 
 from msgspec import Struct
 
@@ -16,8 +16,11 @@ class Counters(Struct):
     annotations_skipped: int = 0
     datagrams_lost: int = 0
     frames_bad: int = 0
-    frames_lost: int = 0
-    frames_late: int = 0
+    packets_bad: int = 0
+    packets_lost: int = 0
+    packets_late: int = 0
+    packets_repeated: int = 0
+    packets_skipped: int = 0
     bytes_skipped: int = 0
     input_errors: int = 0
     known: int = 0

@@ -52,25 +52,37 @@ def warn_of_small_buffer(listener: socket.socket) -> None:
         )
 
 
+def serial_cause(error: Exception) -> str:
+    number = getattr(error, "errno", None)
+    return "another program holds it" if number == errno.EAGAIN else os.strerror(number) if number else str(error)
+
+
+def _may_be_plugged_in(port: Path) -> bool:
+    """Folders such as /dev/serial/by-id come and go with their ports."""
+    return not port.exists() and (port.is_relative_to("/dev") or port.parent.is_dir())
+
+
 class SerialLink:
     """The one owner of a port, in both directions. After a failure, the next call opens it again."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, may_be_late: bool = False) -> None:
         if is_console(address.place):
             raise InputError(f"{address.place} is the board's console; use /dev/ttyTHS1 or a USB adapter")
-        self.baud = address.baud
+        self.name, self.baud = address.place, address.baud
         self._lock = threading.Lock()
         # Writers queue at the first lock for the second, so one that never pauses cannot shut the others out.
         self._next_writer, self._writing = threading.Lock(), threading.Lock()
         self._written, self._wrote_at = 0, 0.0
+        self._port = serial.Serial(None, address.baud, exclusive=True)
+        self._port.port = address.place
         try:
-            self._port = serial.Serial(address.place, address.baud, exclusive=True)
+            self._port.open()
         except (serial.SerialException, ValueError) as error:
-            number = getattr(error, "errno", None)
-            cause = "another program holds it" if number == errno.EAGAIN else os.strerror(number) if number else error
-            raise InputError(
-                f"cannot open the serial port {address.place}: {cause}; see `edgeosr doctor --port {address.place}`"
-            ) from None
+            if not (may_be_late and _may_be_plugged_in(Path(address.place))):
+                raise InputError(
+                    f"cannot open the serial port {address.place}: {serial_cause(error)}; "
+                    f"see `edgeosr doctor --port {address.place}`"
+                ) from None
 
     @contextmanager
     def _descriptor(self) -> Iterator[int]:
@@ -130,10 +142,10 @@ class SerialLinks:
     def __init__(self) -> None:
         self._links: dict[Path, SerialLink] = {}
 
-    def open(self, address: Address) -> SerialLink:
+    def open(self, address: Address, may_be_late: bool = False) -> SerialLink:
         port = Path(address.place).resolve()
         if port not in self._links:
-            self._links[port] = SerialLink(address)
+            self._links[port] = SerialLink(address, may_be_late)
         if self._links[port].baud != address.baud:
             raise InputError(f"{address.place} is given two baud rates; a port has one")
         return self._links[port]

@@ -4,8 +4,11 @@ from hypothesis import strategies as st
 
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
+from edgeosr.recordings.opening import Stated
 from edgeosr.runtime.counters import Counters
-from edgeosr.runtime.sources.decoders import BareSamples, Frames
+from edgeosr.runtime.sources.decoders import Frames
+from edgeosr.runtime.sources.dial import Dial
+from edgeosr.runtime.sources.stream import SampleStream
 from edgeosr.wire.frames import Kind, seal
 from edgeosr.wire.samples import SampleFramer
 
@@ -34,7 +37,7 @@ def stream_frames():
 @given(st.lists(st.tuples(st.integers(1, 150), st.booleans()), max_size=25))
 def test_every_bare_sample_is_delivered_in_its_place_or_counted_lost(datagrams):
     counters, data, position = Counters(), VALUES.tobytes(), 0
-    decoder, chunks = BareSamples(CI16, 1e6, 0, counters), []
+    decoder, chunks = SampleStream(CI16, Dial(Stated(rate=1e6)), counters), []
     for size, lost in datagrams:
         decoder.lose(size) if lost else decoder.add(data[position : position + size])
         chunks += decoder.take()
@@ -50,7 +53,7 @@ def test_lost_late_repeated_and_damaged_frames_are_counted_and_shift_nothing():
     chunks, counters = decode([*frames[:2], frames[1], frames[4], frames[3], frames[5][:-1], *frames[6:]])
     assert in_place(chunks)
     assert [(each.sample, each.count) for each in chunks] == [(0, 200), (400, 100), (600, 400)]
-    assert (counters.frames_lost, counters.frames_late, counters.frames_bad, counters.samples_lost) == (3, 2, 1, 300)
+    assert counters == Counters(packets_lost=3, packets_late=1, packets_repeated=1, frames_bad=1, samples_lost=300)
 
 
 def test_a_sender_that_restarts_is_followed():

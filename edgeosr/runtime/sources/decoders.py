@@ -1,76 +1,34 @@
-"""From a transport's bytes to inputs. Both decoders gather what is added, until it is taken in large pieces."""
+"""From edgeosr's own frames to inputs."""
 
 import logging
 import math
 from collections.abc import Callable
-from typing import Protocol
 
 import numpy as np
 
-from edgeosr.dsp.formats import SampleFormat
 from edgeosr.dsp.inputs import PULSE_PLACE, Chunk, CutPulses, Input
 from edgeosr.runtime.counters import Counters
 from edgeosr.wire.frames import SEQUENCES, BadFrame, Kind, Splitter, unseal, unstuff
 from edgeosr.wire.samples import PulsePart, Stamp, read_pulse, read_samples
+from edgeosr.wire.sequence import Sequence
 
 log = logging.getLogger(__name__)
 
-# A frame this few numbers behind is late or repeated; further back, the sender has restarted.
-_LATE_WITHIN = 64
-
-
-class Decoder(Protocol):
-    def add(self, data: bytes) -> None: ...
-
-    def lose(self, count: int) -> None:
-        """About this many bytes went missing here."""
-
-    def take(self, ending: bool = False) -> list[Input]: ...
-
-
-class BareSamples:
-    """Samples with no framing. One may be split between two reads or datagrams."""
-
-    def __init__(self, sample_format: SampleFormat, rate: float, frequency: float, counters: Counters) -> None:
-        self._format, self._rate, self._frequency, self._counters = sample_format, rate, frequency, counters
-        self._parts: list[bytes] = []
-        self._ready: list[Input] = []
-        self._position = 0  # In bytes, of the first part.
-
-    def add(self, data: bytes) -> None:
-        self._parts.append(data)
-
-    def lose(self, count: int) -> None:
-        self._gather()
-        size = self._format.sample_bytes
-        resumed = self._position + sum(map(len, self._parts)) + count
-        self._counters.samples_lost += -(-resumed // size) + -self._position // size
-        self._position, self._parts = resumed, []
-
-    def _gather(self) -> None:
-        data, size = b"".join(self._parts), self._format.sample_bytes
-        start = min(-self._position % size, len(data))
-        end = start + (len(data) - start) // size * size
-        if end > start:
-            values = self._format.values(memoryview(data)[start:end])
-            self._ready.append(
-                Chunk(values, self._format, (self._position + start) // size, self._rate, self._frequency)
-            )
-        self._position, self._parts = self._position + end, [data[end:]] if end < len(data) else []
-
-    def take(self, ending: bool = False) -> list[Input]:
-        self._gather()
-        if ending:
-            self._counters.bytes_skipped += sum(map(len, self._parts))
-        ready, self._ready = self._ready, []
-        return ready
+_HALF = SEQUENCES // 2
 
 
 class Frames:
     """Sample and pulse frames: one per `add`, or COBS-framed within a byte stream. Commands may come between them."""
 
-    def __init__(self, counters: Counters, in_stream: bool, on_command: Callable[[bytes], None] | None = None) -> None:
-        self._counters, self._on_command = counters, on_command
+    def __init__(
+        self,
+        counters: Counters,
+        in_stream: bool,
+        on_command: Callable[[bytes], None] | None = None,
+        inverted: bool = False,
+    ) -> None:
+        self._counters, self._on_command, self._inverted = counters, on_command, inverted
+        self._sequence = Sequence(counters)
         self._splitter = Splitter(b"\0") if in_stream else None
         self._expected: int | None = None
         self._previous = b""
@@ -89,8 +47,12 @@ class Frames:
         for frame in map(unstuff, self._splitter.split(data)) if self._splitter else (data,):
             self._add_frame(frame)
 
-    def lose(self, count: int) -> None:
-        """Sequence numbers and sample counters say exactly what was lost, so the estimate is not needed."""
+    def add_datagrams(self, datagrams: list[memoryview], dropped: int) -> None:
+        for datagram in datagrams:
+            self._add_frame(bytes(datagram))
+
+    def interrupt(self) -> None:
+        """Sequence numbers and sample counters say exactly what was lost."""
 
     def take(self, ending: bool = False) -> list[Input]:
         if ending:
@@ -119,16 +81,13 @@ class Frames:
             self._counters.frames_bad += 1
 
     def _in_order(self, sequence: int, frame: bytes) -> bool:
-        if self._expected is not None and sequence != self._expected:
-            ahead = (sequence - self._expected) % SEQUENCES
-            if ahead >= SEQUENCES - _LATE_WITHIN and (sequence or frame == self._previous):
-                self._counters.frames_late += 1
-                return False
-            if ahead < SEQUENCES // 2:
-                self._counters.frames_lost += ahead
-            else:
-                self._gather()
-                self._restarted, self._next_sample = True, None
+        ahead = 0 if self._expected is None else (sequence - self._expected + _HALF) % SEQUENCES - _HALF
+        fate = self._sequence.admit(ahead, restarted=ahead < 0 and not sequence and frame != self._previous)
+        if fate == "stale":
+            return False
+        if fate == "restart":
+            self._gather()
+            self._restarted, self._next_sample = True, None
         self._expected, self._previous = (sequence + 1) % SEQUENCES, frame
         return True
 
@@ -148,6 +107,10 @@ class Frames:
 
     def _add_pulse(self, stamp: Stamp, part: PulsePart, data: bytes) -> None:
         size = stamp.format.sample_bytes
+        if len(data) == part.total * size:
+            self._abandon_pulse()
+            self._hold_pulse(stamp, part, data)
+            return
         if not self._pulse or not part.offset or self._pulse[0] != stamp or self._pulse[1][:3] != part[:3]:
             self._abandon_pulse()
             self._pulse, self._fragments = (stamp, part), bytearray()
@@ -155,20 +118,23 @@ class Frames:
             self._fragments = None  # A part is missing; the rest of this pulse is of no use.
             return
         self._fragments += data
-        if len(self._fragments) < part.total * size:
-            return
-        self._pulse = None
+        if len(self._fragments) == part.total * size:
+            self._pulse = None
+            self._hold_pulse(stamp, part, bytes(self._fragments))
+
+    def _hold_pulse(self, stamp: Stamp, part: PulsePart, data: bytes) -> None:
         if not self._places or not self._head or self._head.format is not stamp.format:
             self._gather()
             self._head = stamp
         first, noise = self._held, part.noise if 0 < part.noise < math.inf else math.nan
         self._held += part.total
-        self._parts.append(bytes(self._fragments))
+        self._parts.append(data)
         self._places.append((first, first + part.lead, part.length, self._held, *stamp[:4], noise, stamp.exact, False))
 
     def _gather(self) -> None:
         if head := self._head:
-            values = head.format.values(b"".join(self._parts))
+            values = head.format.values(bytearray().join(self._parts))
+            values = head.format.inverted(values, head.sample) if self._inverted else values
             if self._places:
                 self._ready.append(CutPulses(values, head.format, np.array(self._places, PULSE_PLACE)))
             else:

@@ -12,8 +12,11 @@ from edgeosr.recordings.opening import Stated, is_sigmf, open_recording
 from edgeosr.runtime.address import Address, udp_name
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.links import SerialLinks, listen_udp, open_stream, warn_of_small_buffer
-from edgeosr.runtime.sources.decoders import BareSamples, Decoder, Frames
-from edgeosr.runtime.sources.transports import PipeTransport, SerialTransport, Transport, UdpTransport
+from edgeosr.runtime.sources.datagrams import UdpTransport
+from edgeosr.runtime.sources.decoders import Frames
+from edgeosr.runtime.sources.dial import Dial
+from edgeosr.runtime.sources.stream import SampleStream
+from edgeosr.runtime.sources.transports import Decoder, PipeTransport, SerialTransport, Transport
 
 
 class Source(NamedTuple):
@@ -26,10 +29,11 @@ class Source(NamedTuple):
     live: bool
     inputs: Iterator[Input | None]
     trouble: Callable[[], str | None] = lambda: None
+    dial: Dial | None = None
 
 
 def _decoded(transport: Transport, decoder: Decoder, name: str, counters: Counters) -> Iterator[Input | None]:
-    while transport.read_into(decoder):
+    while transport.read():
         items = decoder.take()
         yield from items
         if not items:
@@ -68,11 +72,14 @@ def open_source(
         return _open_recording(path, stated, annotated, counters)
     if annotated:
         raise InputError("--annotated needs a SigMF recording, since only that has annotations")
-    decoder: Decoder
+    decoder: SampleStream | Frames
+    dial = None
     if stated.format and stated.rate:
-        decoder = BareSamples(sample_format(stated.format), stated.rate, stated.frequency or 0.0, counters)
-    elif stated == Stated():
-        decoder = Frames(counters, address.kind != "udp", on_command if address.kind == "serial" else None)
+        decoder = SampleStream(sample_format(stated.format), dial := Dial(stated), counters, stated.inverted)
+    elif stated == Stated(inverted=stated.inverted):
+        decoder = Frames(
+            counters, address.kind != "udp", on_command if address.kind == "serial" else None, stated.inverted
+        )
     else:
         raise InputError("bare samples need both --format and --rate; frames carry their own, and take neither")
     name = address.text
@@ -80,9 +87,9 @@ def open_source(
     if address.kind == "udp":
         listener = stack.enter_context(listen_udp(address))
         warn_of_small_buffer(listener)
-        name, transport = udp_name(listener), UdpTransport(listener, counters)
+        name, transport = udp_name(listener), UdpTransport(listener, decoder, counters)
     elif address.kind == "serial":
-        transport = SerialTransport(links.open(address), counters)
+        transport = SerialTransport(links.open(address, may_be_late=True), decoder, counters)
     else:
-        transport = PipeTransport(open_stream(address, stack))
-    return Source(name, address.live, _decoded(transport, decoder, name, counters))
+        transport = PipeTransport(open_stream(address, stack), decoder)
+    return Source(name, address.live, _decoded(transport, decoder, name, counters), lambda: transport.trouble, dial)

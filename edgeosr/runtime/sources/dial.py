@@ -1,0 +1,39 @@
+"""Where the receiver is tuned, as far as the daemon knows."""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from edgeosr.recordings.opening import Stated
+
+
+class Tuning(NamedTuple):
+    rate: float | None = None
+    frequency: float | None = None
+
+
+class Dial:
+    """It starts at the options. After that the latest word holds, whether the stream's or the operator's.
+
+    `check` raises InputError for a tuning that the receiver cannot take.
+    """
+
+    def __init__(self, stated: Stated, check: Callable[[Tuning], None] = lambda _: None) -> None:
+        self.options = self.tuning = Tuning(stated.rate, stated.frequency)
+        self.check = check
+        self._announced: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def turn(self, **values: float | None) -> None:
+        with self._lock:
+            self.tuning = self.tuning._replace(**values)
+
+    def announce(self, **values: float | None) -> None:
+        """A stream that only repeats itself does not overrule the operator."""
+        news = {name: value for name, value in values.items() if value not in (None, self._announced.get(name))}
+        self._announced |= news
+        self.turn(**news)
+
+    def reset(self) -> None:
+        """Forget what the operator said."""
+        self.turn(**self.options._asdict() | self._announced)
