@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from edgeosr.dsp import channeliser, measure, normalise, spectrum
+from edgeosr.dsp.fft import transform_size
 
 
 class ArrayFrontEnd:
@@ -16,7 +17,7 @@ class ArrayFrontEnd:
 
     def __init__(self, xp, to_device, count: int, margin: int, length: int, most_pulses: int) -> None:
         self.xp, self.to_device, self.count, self.margin = xp, to_device, count, margin
-        self.size = size = int(measure.transform_sizes(np.array([count]))[0])
+        self.size = size = transform_size(count)
         widths = [3]
         while (wider := widths[-1] + max(1, widths[-1] // 4)) <= size * 3 // 5:
             widths.append(wider)

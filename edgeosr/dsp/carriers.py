@@ -48,14 +48,12 @@ def keep_off_carriers(box: Row, floor: np.ndarray, spectrum: np.ndarray) -> None
             keep_off(box, k, 1)
 
 
-def set_bands(cuts: np.ndarray, boxes: np.ndarray) -> None:
-    for centre, width, low, bins in (
-        ("band_centre", "band_width", "low", "width"),
-        ("clear_centre", "clear_width", "clear_low", "clear_width"),
-    ):
-        cuts[centre], cuts[width] = (boxes[low] + (boxes[bins] - 1) / 2) / BANDS, boxes[bins] / BANDS
-    cuts["noise"] = boxes["noise"]
-    cuts["flags"] |= boxes["flags"]
+@compiled_in_place
+def set_bands(cut: Row, box: Row) -> None:
+    cut["band_centre"], cut["band_width"] = (box["low"] + (box["width"] - 1) / 2) / BANDS, box["width"] / BANDS
+    cut["clear_centre"] = (box["clear_low"] + (box["clear_width"] - 1) / 2) / BANDS
+    cut["clear_width"], cut["noise"] = box["clear_width"] / BANDS, box["noise"]
+    cut["flags"] |= box["flags"]
 
 
 def measure_clear(cuts: np.ndarray, measure: Callable[[np.ndarray], np.ndarray], band_powers: BandPowers) -> np.ndarray:
@@ -88,7 +86,7 @@ def _narrow_to_pulse(cuts: np.ndarray, offset: complex, band_powers: BandPowers)
     if nats * len(inside) > SUSPECT:
         boxes = np.array([(low, width, 0, BANDS, 0, band_noise(floor, spectrum, low, width))], BANDS_OF_PULSE)
         keep_off_carriers(boxes[0], floor, spectrum)
-        set_bands(cuts, boxes)
+        set_bands(cuts[0], boxes[0])
     else:  # Nothing is there that is not in the margins too. If that is a carrier, the tile will be of it.
         cuts["noise"] = floor.max()
         cuts["flags"] |= _OVERLAPPED if floor.max() > 10 * np.sort(floor)[-5] else 0

@@ -12,8 +12,8 @@ import numpy as np
 from edgeosr.dsp import outline, page_tests, steady
 from edgeosr.dsp.carriers import BANDS_OF_PULSE, keep_off, keep_off_carriers, set_bands
 from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
-from edgeosr.dsp.compiled import Row, compiled, variable
-from edgeosr.dsp.cuts import MARGIN, Flag, make_cuts
+from edgeosr.dsp.compiled import Row, compiled, compiled_in_place, variable
+from edgeosr.dsp.cuts import CUT, MARGIN, Flag
 from edgeosr.dsp.floor import FRAMES, POWER, WARM_UP_FRAMES, band_noise, first_floor, whiten
 from edgeosr.dsp.outline import History
 from edgeosr.dsp.settings import Detection
@@ -25,6 +25,7 @@ _PROGRESS = np.dtype(
 )
 _TRUNCATED, _OVERLAPPED = int(Flag.TRUNCATED), int(Flag.OVERLAPPED)
 _SHORTEST_TRIMMED = 4
+_USED_UP, _ENDED, _OVERLONG, _MAYBE_OFFSET = range(4)
 
 
 class _Limits(NamedTuple):
@@ -130,17 +131,17 @@ def _take_pulse(
     return True
 
 
-@compiled
+@compiled_in_place
 def _test_until_due(
     powers: np.ndarray, history: History, bank: np.ndarray, progress: Row, limits: _Limits
-) -> tuple[int, bool, bool]:
-    """Test old frames and then new ones. Returns the new frames used; whether a signal ended; or ran too long."""
+) -> tuple[int, int]:
+    """Test old frames and then new ones. Returns the new frames used, and why it stopped."""
     used, wrap = 0, len(history.levels) - 1
     while True:
         slot = progress["tested"] & wrap
         if progress["tested"] == progress["whitened"]:
             if used == len(powers):
-                return used, False, False
+                return used, _USED_UP
             history.levels[slot] = whiten(history.floor, powers[used], progress["idle"] != 0, history.ratios[slot])
             progress["whitened"] += 1
             used += 1
@@ -150,19 +151,12 @@ def _test_until_due(
         if highest > page_tests.ALARM:
             best = page_tests.strongest(bank)
             if page_tests.has_ended(bank, best, limits.gap):
-                return used, True, False
+                return used, _ENDED
             age = int(bank[page_tests.AGE + best])
             if age > limits.longest:
-                return used, False, True
-            if age == steady.OFFSET_FRAMES and steady.absorb_offset(
-                history,
-                progress["tested"] - age,
-                progress["tested"] - 1,
-                progress["whitened"],
-                progress["offset_power"],
-            ):
-                progress["tested"] -= age
-                page_tests.reset(bank)
+                return used, _OVERLONG
+            if age == steady.OFFSET_FRAMES:
+                return used, _MAYBE_OFFSET
 
 
 @compiled
@@ -180,27 +174,42 @@ def _scan(
     progress = progresses[0]
     progress["boxes"] = used = 0
     while progress["boxes"] < len(boxes):
-        count, ended, overlong = _test_until_due(powers[used:], history, bank, progress, limits)
-        used += count
+        count, why = _test_until_due(powers[used:], history, bank, progress, limits)
+        used, latest = used + count, progress["tested"] - 1
+        if why == _MAYBE_OFFSET:
+            onset = progress["tested"] - steady.OFFSET_FRAMES
+            if steady.absorb_offset(history, onset, latest, progress["whitened"], progress["offset_power"]):
+                progress["tested"] = onset
+                page_tests.reset(bank)
+            continue
         best = page_tests.strongest(bank)
-        if not (ended or overlong or (ending and bank[page_tests.PEAK + best] > page_tests.ALARM)):
+        if why == _USED_UP and not (ending and bank[page_tests.PEAK + best] > page_tests.ALARM):
             break
-        latest = progress["tested"] - 1
         remembered = max(progress["origin"], progress["whitened"] - 2 * limits.longest)
         first, last, oldest = page_tests.extent(bank, best, limits.gap)
         first, last = max(latest - first, remembered), max(latest - last, remembered)
         box = boxes[progress["boxes"]]
-        progress["boxes"] += _take_pulse(history, shadows, progress, first, last, overlong, limits, box)
+        progress["boxes"] += _take_pulse(history, shadows, progress, first, last, why == _OVERLONG, limits, box)
         progress["tested"] = max(latest - oldest, remembered)
         page_tests.reset(bank)
     return used
+
+
+@compiled_in_place
+def _place_cuts(boxes: np.ndarray, progresses: np.ndarray, rate: float, cuts: np.ndarray) -> None:
+    for row in range(len(cuts)):
+        cut, box = cuts[row], boxes[row]
+        cut["start"] = (box["first"] - progresses[0]["origin"]) * FRAME + FRAME_DELAY
+        cut["count"], cut["rate"] = (box["last"] - box["first"] + 1) * FRAME, rate
+        cut["slack"] = FRAME + (0 if box["distinct"] else min(cut["count"] // 4, MARGIN - FRAME))
+        set_bands(cut, box)
 
 
 class Detector:
     """Turns the band powers of one tuning into cuts, whose edges are right to about a frame."""
 
     def __init__(self, settings: Detection, rate: float) -> None:
-        self._rate = rate
+        self.settings, self._rate = settings, rate
         gap = min(math.ceil(settings.max_gap_s * rate / FRAME), settings.max_samples // FRAME)
         min_snr = 0.0 if settings.min_snr_db is None else 10 ** (settings.min_snr_db / 10)
         self._limits = _Limits(gap, settings.max_samples // FRAME + gap, min_snr)
@@ -237,7 +246,7 @@ class Detector:
         if not len(self._history.floor):
             self._warming.append(powers.copy())
             if sum(map(len, self._warming)) < (1 if ending else WARM_UP_FRAMES):
-                return self._cuts(self._boxes[:0])
+                return self._cuts(0)
             powers, self._warming = np.concatenate(self._warming), []
             self._history = self._history._replace(floor=first_floor(powers[:WARM_UP_FRAMES]))
         self._progress["offset_power"] = abs(offset) ** 2
@@ -245,17 +254,15 @@ class Detector:
         found: list[np.ndarray] = []
         while not found or len(found[-1]) == len(self._boxes):
             powers = powers[_scan(powers, ending, *state, self._boxes) :]
-            found.append(self._cuts(self._boxes[: self._progress["boxes"][0]]))
+            found.append(self._cuts(self._progress["boxes"][0]))
         if ending:
             page_tests.reset(self._bank)
             self._shadows[:] = 0
             self._progress["origin"] = self._progress["whitened"]
         return found[0] if len(found) == 1 else np.concatenate(found)
 
-    def _cuts(self, boxes: np.ndarray) -> np.ndarray:
-        counts = (boxes["last"] - boxes["first"] + 1) * FRAME
-        cuts = make_cuts((boxes["first"] - self._progress["origin"]) * FRAME + FRAME_DELAY, counts, self._rate)
-        if len(cuts):
-            cuts["slack"] = FRAME + np.where(boxes["distinct"], 0, np.minimum(counts // 4, MARGIN - FRAME))
-            set_bands(cuts, boxes)
+    def _cuts(self, count: int) -> np.ndarray:
+        cuts = np.zeros(count, CUT)
+        if count:
+            _place_cuts(self._boxes, self._progress, float(self._rate), cuts)
         return cuts

@@ -14,14 +14,13 @@ _RUNS_PER_LOOK = 16
 
 
 @compiled
-def _run_means(samples: Samples, means: np.ndarray) -> None:
-    values = np.empty(2 * _RUN, np.float32)
-    for run in range(len(means)):
-        unpack(samples, run * _RUN, values)
-        real = imag = 0.0
-        for i in range(_RUN):
-            real, imag = real + values[2 * i], imag + values[2 * i + 1]
-        means[run] = complex(real, imag) / _RUN
+def _share_of_mean(samples: Samples, first: int, last: int) -> complex:
+    values = np.empty(2 * (last - first), np.float32)
+    unpack(samples, first, values)
+    real = imag = 0.0
+    for i in range(last - first):
+        real, imag = real + values[2 * i], imag + values[2 * i + 1]
+    return complex(real, imag) / _RUN
 
 
 @compiled
@@ -47,6 +46,25 @@ def _estimate(means: np.ndarray, in_use: complex) -> complex:
     return middle if abs(middle - in_use) > _median(parts[2]) / 2 else in_use
 
 
+@compiled
+def _follow(
+    samples: Samples, at: int, end: int, spacing: int, means: np.ndarray, in_use: complex
+) -> tuple[int, complex]:
+    """Put runs in the ring of `means` until the offset changes. Each ends at a multiple of `spacing`."""
+    while at < end:
+        run = at // spacing
+        run_end = (run + 1) * spacing
+        first, at = max(at, run_end - _RUN), min(end, run_end)
+        if first < at:
+            earlier = means[run % _RUNS] if first > run_end - _RUN else 0j
+            means[run % _RUNS] = earlier + _share_of_mean(samples, first, at)
+        if at == run_end and (run + 1) % _RUNS_PER_LOOK == 0:
+            offset = _estimate(means, in_use)
+            if offset != in_use:
+                return at, offset
+    return end, in_use
+
+
 class OffsetTracker:
     """It looks back over four of the longest pulses, so a pulse at the very centre is never taken for the offset.
 
@@ -56,38 +74,28 @@ class OffsetTracker:
     def __init__(self, sample_format: SampleFormat, longest_pulse: int) -> None:
         self._format, self._spacing = sample_format, max(4 * longest_pulse // _RUNS, _RUN)
         self._offset, self._means = 0j, np.zeros(0, np.complex128)
-        # Values that wait for the first estimate; after it, those of a run that is not yet whole.
-        self._held = np.zeros(0, sample_format.dtype)
-        self._counted = 0
+        self._before_estimate, self._counted = np.zeros(0, sample_format.dtype), 0
 
     def pieces(self, values: np.ndarray, ending: bool) -> Iterator[tuple[np.ndarray, complex, bool]]:
         """The values in turn, with their offset and whether they end the stream. The first wait for an estimate."""
         if not len(self._means):
-            values, self._held = np.append(self._held, values), self._held[:0]
+            values, self._before_estimate = np.append(self._before_estimate, values), values[:0]
             if len(values) < 2 * _RUNS * _RUN:
                 if ending:
                     yield values, self._offset, True
                 else:
-                    self._held = values
+                    self._before_estimate = values
                 return
-            self._means = self._means_of(values[: 2 * _RUNS * _RUN])
+            samples = as_samples(values, self._format)
+            self._means = np.array([_share_of_mean(samples, at, at + _RUN) for at in range(0, _RUNS * _RUN, _RUN)])
             self._offset = _estimate(self._means, self._offset)
-        first, before = self._counted, self._counted // self._spacing
+        first = done = self._counted
         self._counted += len(values) // 2
-        after, done = self._counted // self._spacing, 0
-        # Each run is the last samples before a multiple of the spacing.
-        ends = range(2 * ((before + 1) * self._spacing - first), len(values) + 2 * _RUN, 2 * self._spacing)
-        runs = np.concatenate([self._held, *(values[max(end - 2 * _RUN, 0) : end] for end in ends)])
-        whole = 2 * _RUN * (after - before)
-        means, self._held = np.append(self._means, self._means_of(runs[:whole])), runs[whole:]
-        for run in range(before + _RUNS_PER_LOOK - before % _RUNS_PER_LOOK, after + 1, _RUNS_PER_LOOK):
-            if (offset := _estimate(means[run - before :], self._offset)) != self._offset:
-                yield values[done : (done := ends[run - before - 1])], self._offset, False
-                self._offset = offset
-        self._means = means[-_RUNS:]
-        yield values[done:], self._offset, ending
-
-    def _means_of(self, runs: np.ndarray) -> np.ndarray:
-        means = np.empty(len(runs) // (2 * _RUN), np.complex128)
-        _run_means(as_samples(runs, self._format), means)
-        return means
+        samples = as_samples(values, self._format, first)
+        while True:
+            at, offset = _follow(samples, done, self._counted, self._spacing, self._means, self._offset)
+            if offset == self._offset:
+                break
+            yield values[2 * (done - first) : 2 * (at - first)], self._offset, False
+            done, self._offset = at, offset
+        yield values[2 * (done - first) :], self._offset, ending

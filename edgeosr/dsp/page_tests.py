@@ -67,7 +67,7 @@ def advance(bank: np.ndarray, ratios: np.ndarray) -> float:
     _widen(bank, _SUMS + 64, 32)
     _widen(bank, _SUMS + 96, 16)
     _widen(bank, _SUMS + 112, 8)
-    zero, one, alarm = np.float32(0), np.float32(1), np.float32(ALARM)
+    zero, one, alarm, highest = np.float32(0), np.float32(1), np.float32(ALARM), np.int32(0)
     for grade in range(GRADES):
         for window in range(ROW):
             test = grade * ROW + window
@@ -76,27 +76,22 @@ def advance(bank: np.ndarray, ratios: np.ndarray) -> float:
             drop = max(fall, zero)
             peak = bank[PEAK + test] + (drop - fall)
             drop = min(drop, alarm)
-            alive = np.float32(peak > drop)
-            bank[PEAK + test], bank[_DROP + test] = peak * alive, drop * alive
-            bank[AGE + test] = (bank[AGE + test] + one) * alive
-            bank[_SINCE_PEAK + test] = (bank[_SINCE_PEAK + test] + one) * alive * np.float32(fall > zero)
-    return _highest_peak(bank)
-
-
-@compiled_in_place
-def _highest_peak(bank: np.ndarray) -> float:
-    # Floats that are not negative sort as their bits do, and a maximum of integers makes vector code.
-    bits, highest = bank.view(np.int32), np.int32(0)
-    for test in range(TESTS):
-        highest = max(highest, bits[PEAK + test])
+            alive, age, since_peak = peak > drop, bank[AGE + test] + one, bank[_SINCE_PEAK + test] + one
+            bank[PEAK + test] = peak = peak if alive else zero
+            bank[_DROP + test], bank[AGE + test] = drop if alive else zero, age if alive else zero
+            bank[_SINCE_PEAK + test] = since_peak if alive & (fall > zero) else zero
+            # Floats that are not negative sort as their bits do, and a maximum of integers makes vector code.
+            highest = max(highest, np.float32(peak).view(np.int32))
     return float(np.int32(highest).view(np.float32))
 
 
 @compiled_in_place
 def strongest(bank: np.ndarray) -> int:
-    highest, best = _highest_peak(bank), np.int32(TESTS - 1)
+    bits, highest, best = bank.view(np.int32), np.int32(0), np.int32(TESTS - 1)
     for test in range(TESTS):
-        best = min(best, np.int32(test if bank[PEAK + test] == highest else TESTS))
+        highest = max(highest, bits[PEAK + test])
+    for test in range(TESTS):
+        best = min(best, np.int32(test if bits[PEAK + test] == highest else TESTS))
     return int(best)
 
 

@@ -1,5 +1,6 @@
 """The recent samples, in their wire type."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Samples(NamedTuple):
     scale: float
 
 
+@cache
 def held_kind(sample_format: SampleFormat) -> int:
     native = sample_format.dtype.newbyteorder("=")
     return _HELD.index(native) if native in _HELD else FLOAT32
@@ -32,9 +34,10 @@ def held_kind(sample_format: SampleFormat) -> int:
 
 def as_samples(values: np.ndarray, sample_format: SampleFormat, base: int = 0) -> Samples:
     kind = held_kind(sample_format)
-    with np.errstate(over="ignore", invalid="ignore"):
-        held = np.require(values, _HELD[kind], ["C_CONTIGUOUS", "ALIGNED", "WRITEABLE"])
-    return Samples(held.view(np.uint8), kind, base, sample_format.offset, sample_format.scale)
+    if values.dtype != _HELD[kind] or not values.flags.carray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = np.array(values, _HELD[kind], order="C")
+    return Samples(values.view(np.uint8), kind, base, sample_format.offset, sample_format.scale)
 
 
 class Ring:
@@ -47,6 +50,7 @@ class Ring:
         self._format, self._history = sample_format, history
         self._values = np.empty(0, _HELD[held_kind(sample_format)])
         self._base = self.end = 0
+        self.samples = as_samples(self._values, sample_format)
 
     def write(self, values: np.ndarray) -> None:
         used = 2 * (self.end - self._base)
@@ -60,10 +64,7 @@ class Ring:
         with np.errstate(over="ignore", invalid="ignore"):
             self._values[used : used + len(values)] = values
         self.end += len(values) // 2
-
-    @property
-    def samples(self) -> Samples:
-        return as_samples(self._values[: 2 * (self.end - self._base)], self._format, self._base)
+        self.samples = as_samples(self._values[: used + len(values)], self._format, self._base)
 
 
 @compiled_in_place

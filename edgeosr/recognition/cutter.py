@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from edgeosr.dsp.inputs import Input, later
+from edgeosr.dsp.compiled import compiled_in_place
+from edgeosr.dsp.inputs import NO_TIME, Input
 from edgeosr.dsp.settings import MAX_PULSE_SAMPLES, FrontEnd
 from edgeosr.recognition.backends.interface import FrontEndBackend
 from edgeosr.recognition.locator import Located, Locator
@@ -30,6 +31,31 @@ class Prepared:
     source: Located
 
 
+@compiled_in_place
+def _describe(
+    cuts: np.ndarray,
+    measurements: np.ndarray,
+    samples: np.ndarray,
+    times_ns: np.ndarray,
+    frequencies: np.ndarray,
+    decimation: int,
+    pulses: np.ndarray,
+) -> None:
+    for row in range(len(cuts)):
+        cut, measured, pulse = cuts[row], measurements[row], pulses[row]
+        rate, detected = cut["rate"], cut["slack"] > 0
+        # Given bounds are reported as given, though the pulse may have been viewed between closer ones.
+        moved, count = (measured["start"] - cut["start"], measured["count"]) if detected else (0, cut["count"])
+        pulse["sample"], pulse["samples"] = samples[row] + moved * decimation, count * decimation
+        pulse["time_ns"] = NO_TIME if times_ns[row] == NO_TIME else times_ns[row] + round(moved * 1e9 / rate)
+        pulse["frequency_hz"] = frequencies[row] + (measured["carrier"] + (decimation - 1) / 2) * rate
+        pulse["width_s"], pulse["bandwidth_hz"] = count / rate, measured["bandwidth"] * rate
+        pulse["power_dbfs"] = 10 * np.log10(measured["power"])
+        pulse["snr_db"] = pulse["power_dbfs"] - 10 * np.log10(measured["noise"])
+        pulse["en0_db"] = pulse["snr_db"] + 10 * np.log10(measured["count"])
+        pulse["flags"], pulse["detected"] = measured["flags"], detected
+
+
 class Cutter:
     """`locator` and `prepare` share no state, so each may have a thread of its own."""
 
@@ -45,23 +71,12 @@ class Cutter:
         self.locator.forget_floor()
 
     def prepare(self, located: Located) -> Prepared:
-        held, raw, cuts, samples, times, frequency, decimation = located
-        rate, detected = cuts["rate"], cuts["slack"] > 0
+        cuts = located.cuts
         if self._expected:
-            cuts["usual_count"] = np.rint(np.minimum(self._expected.width_s * rate, MAX_PULSE_SAMPLES))
-        measured, tiles = self._backend.prepare(held, cuts)
-        # Given bounds are reported as given, though the pulse may have been viewed between closer ones.
-        moved, counts = (
-            (measured["start"] - cuts["start"]) * detected,
-            np.where(detected, measured["count"], cuts["count"]),
-        )
+            cuts["usual_count"] = np.rint(np.minimum(self._expected.width_s * cuts["rate"], MAX_PULSE_SAMPLES))
+        measurements, tiles = self._backend.prepare(located.held, cuts)
         pulses = np.empty(len(cuts), DESCRIPTION)
-        pulses["sample"], pulses["samples"] = samples + moved * decimation, counts * decimation
-        pulses["time_ns"], pulses["width_s"] = later(times, moved, rate), counts / rate
-        pulses["frequency_hz"] = frequency + (measured["carrier"] + (decimation - 1) / 2) * rate
-        pulses["bandwidth_hz"] = measured["bandwidth"] * rate
-        pulses["power_dbfs"] = 10 * np.log10(measured["power"])
-        pulses["snr_db"] = pulses["power_dbfs"] - 10 * np.log10(measured["noise"])
-        pulses["en0_db"] = pulses["snr_db"] + 10 * np.log10(measured["count"])
-        pulses["flags"], pulses["detected"] = measured["flags"], detected
-        return Prepared(pulses, tiles, located._replace(held=None, raw=raw.thinned(cuts)))
+        _describe(
+            cuts, measurements, located.samples, located.times_ns, located.frequencies, located.decimation, pulses
+        )
+        return Prepared(pulses, tiles, located._replace(held=None))

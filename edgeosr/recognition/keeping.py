@@ -60,7 +60,7 @@ def _located(recogniser: Recogniser, pulses: list[KeptPulse]) -> Iterator[Locate
     cuts["flags"] |= np.where(cuts["count"] > longest, Flag.TRUNCATED, 0)
     cuts["count"] = np.minimum(cuts["count"], longest)
     whole = Raw([(0, kind.values(bytearray().join(each.samples for each in pulses)))], kind)
-    places = cuts["start"], np.full(len(cuts), NO_TIME), np.array([each.frequency for each in pulses])
+    places = cuts["start"].copy(), np.full(len(cuts), NO_TIME), np.array([each.frequency for each in pulses], float)
     return held_batches(recogniser.backend.front_end, whole, 1, cuts, *places)
 
 

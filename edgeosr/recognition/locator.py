@@ -11,10 +11,11 @@ import numpy as np
 
 from edgeosr.dsp.analytic import Downconverter
 from edgeosr.dsp.channeliser import FRAME
+from edgeosr.dsp.compiled import compiled_in_place
 from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts, reach
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
-from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, later
+from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, joined, later
 from edgeosr.dsp.offset import OffsetTracker
 from edgeosr.dsp.settings import Detection
 from edgeosr.recognition.backends.interface import MAX_PULSES, MAX_SAMPLES, FrontEndBackend
@@ -33,20 +34,6 @@ class Raw(NamedTuple):
         parts = (values[2 * max(first - at, 0) : 2 * (last - at)] for at, values in self.pieces[max(low - 1, 0) : high])
         return b"".join(part.astype(self.format.dtype, copy=False).tobytes() for part in parts)
 
-    def thinned(self, cuts: np.ndarray) -> "Raw":
-        """Only what these cuts read, if that is a small part of much, so that the rest can be freed."""
-        if (size := sum(len(values) for _, values in self.pieces) // 2) < MAX_SAMPLES // 4:
-            return self
-        firsts, lasts = reach(cuts)
-        if 3 * (lasts - firsts).sum() > size:
-            return self
-        order = np.argsort(firsts)
-        lasts = np.maximum.accumulate(lasts[order])
-        spans = zip(np.maximum(firsts[order], np.append(0, lasts[:-1])).tolist(), lasts.tolist(), strict=True)
-        return Raw(
-            [(first, self.format.values(self.read(first, last))) for first, last in spans if first < last], self.format
-        )
-
 
 class Located(NamedTuple):
     """Cuts of `held`, and where each starts in the input. Real input has two samples for each complex one.
@@ -63,17 +50,35 @@ class Located(NamedTuple):
     decimation: int
 
 
+@compiled_in_place
+def _first_batch(starts: np.ndarray, ends: np.ndarray) -> tuple[int, int, int]:
+    """How many of these spans of samples go together, and the span of them all."""
+    low, high = starts[0], ends[0]
+    for row in range(1, len(starts)):
+        if row == MAX_PULSES or max(high, ends[row]) - min(low, starts[row]) > MAX_SAMPLES:
+            return row, low, high
+        low, high = min(low, starts[row]), max(high, ends[row])
+    return len(starts), low, high
+
+
+@compiled_in_place
+def _release(cuts: np.ndarray, stored: int, ending: bool) -> int:
+    """How many may go. A cut waits for its far margin, and later ones behind it, so that chunk sizes change nothing."""
+    for row in range(len(cuts)):
+        cut = cuts[row]
+        if cut["start"] + cut["count"] + cut["slack"] + MARGIN > stored and not ending:
+            return row
+        cut["last"] = stored
+    return len(cuts)
+
+
 def _batches(handle: Callable[[int, int], tuple[Any, Raw]], decimation: int, *columns: np.ndarray) -> Iterator[Located]:
     """`columns` are those of `Located`. `handle` is given the span of samples that each batch may read."""
-    starts, ends = reach(columns[0])
-    first = 0
+    first, (starts, ends) = 0, reach(columns[0])
     while first < len(starts):
-        lows = np.minimum.accumulate(starts[first : first + MAX_PULSES])
-        highs = np.maximum.accumulate(ends[first : first + MAX_PULSES])
-        count = max(1, int(np.searchsorted(highs - lows, MAX_SAMPLES, side="right")))
+        count, low, high = _first_batch(starts[first:], ends[first:])
         cuts, samples, times_ns, frequencies = (column[first : first + count] for column in columns)
-        held, raw = handle(int(lows[count - 1]), int(highs[count - 1]))
-        yield Located(held, raw, cuts, samples, times_ns, frequencies, decimation)
+        yield Located(*handle(low, high), cuts, samples, times_ns, frequencies, decimation)
         first += count
 
 
@@ -102,14 +107,12 @@ def _tuning(chunk: Chunk) -> tuple[SampleFormat, float, float]:
 class _Stretch:
     """Unbroken samples of one tuning."""
 
-    def __init__(
-        self, first: Chunk, detector: Detector, offset: OffsetTracker, backend: FrontEndBackend, history: int
-    ) -> None:
+    def __init__(self, first: Chunk, detector: Detector, offset: OffsetTracker, backend: FrontEndBackend) -> None:
         self._format, self._rate, self._frequency = _tuning(first)
         self._detector, self._offset, self._backend = detector, offset, backend
         self._origin = self.next_sample = first.sample
         self._clock = (first.sample, first.time_ns)
-        self._stored, self._history = 0, history
+        self._stored, self._history = 0, Detector.history_samples(detector.settings)
         self._recent: deque[tuple[int, np.ndarray]] = deque()
         self._waiting = np.zeros(0, CUT)
         self._downconverter = None if first.format.is_complex else Downconverter()
@@ -118,7 +121,8 @@ class _Stretch:
     def add(self, chunk: Chunk) -> Iterator[Located]:
         self.next_sample += chunk.count
         # The clock moves only when it has drifted, so that rounding does not make times depend on chunk sizes.
-        if chunk.time_ns != NO_TIME and abs(chunk.time_ns - int(self._time_of(chunk.sample))) > _CLOCK_SLACK_NS:
+        drift_ns = chunk.time_ns - self._clock[1] - (chunk.sample - self._clock[0]) * 1e9 / self._rate
+        if chunk.time_ns != NO_TIME and abs(drift_ns) > _CLOCK_SLACK_NS:
             self._clock = (chunk.sample, chunk.time_ns)
         step = MAX_SAMPLES * chunk.format.values_per_sample
         for first in range(0, len(chunk.values), step):
@@ -126,9 +130,6 @@ class _Stretch:
 
     def end(self) -> Iterator[Located]:
         return self._detect(np.zeros(0, self._format.dtype), ending=True)
-
-    def _time_of(self, samples: int | np.ndarray) -> np.ndarray:
-        return later(self._clock[1], samples - self._clock[0], self._rate)
 
     def _detect(self, values: np.ndarray, ending: bool) -> Iterator[Located]:
         if self._downconverter:
@@ -142,18 +143,15 @@ class _Stretch:
         self._recent.append((self._stored, values))
         self._stored += len(values) // 2
         found = self._detector.feed(self._backend.push(values, offset), ending, offset)
-        cuts = np.concatenate([self._waiting, found]) if len(self._waiting) else found
+        cuts = joined([self._waiting, found]) if len(self._waiting) else found
         if not len(cuts):
             return
-        # A cut waits for its far margin, and later ones wait behind it, so that chunk sizes change nothing.
-        needed = np.maximum.accumulate(cuts["start"] + cuts["count"] + cuts["slack"] + MARGIN)
-        ready = len(cuts) if ending else int(np.searchsorted(needed, self._stored, side="right"))
+        ready = _release(cuts, self._stored, ending)
         cuts, self._waiting = cuts[:ready], cuts[ready:]
-        cuts["last"] = self._stored
         decimation = _decimation(self._format)
         samples = self._origin + cuts["start"] * decimation
         frequencies = np.full(ready, self._frequency)
-        columns = cuts, samples, self._time_of(samples), frequencies
+        columns = cuts, samples, later(self._clock[1], samples - self._clock[0], self._rate), frequencies
         yield from _batches(self._keep, decimation, *columns)
 
     def _keep(self, first: int, last: int) -> tuple[Any, Raw]:
@@ -186,8 +184,7 @@ class Locator:
         if retuned or not self._detector:
             self._tuning, self._detector = _tuning(item), Detector(self._settings, item.rate / _decimation(item.format))
             self._offset = OffsetTracker(_held_format(item.format), self._settings.max_samples)
-        history = Detector.history_samples(self._settings)
-        self._stretch = self._stretch or _Stretch(item, self._detector, self._offset, self._backend, history)
+        self._stretch = self._stretch or _Stretch(item, self._detector, self._offset, self._backend)
         yield from self._stretch.add(item)
 
     def flush(self) -> Iterator[Located]:
@@ -211,5 +208,5 @@ class Locator:
         cuts["flags"] = np.where(counts > longest, Flag.TRUNCATED, 0) | np.where(
             places["overlapped"], Flag.OVERLAPPED, 0
         )
-        columns = cuts, places["sample"], places["time_ns"], places["frequency"]
+        columns = cuts, places["sample"].copy(), places["time_ns"].copy(), places["frequency"].copy()
         return held_batches(self._backend, Raw([(0, values)], _held_format(pulses.format)), decimation, *columns)

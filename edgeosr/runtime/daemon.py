@@ -2,28 +2,28 @@
 
 import logging
 import os
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
-from typing import Literal
+from collections.abc import Callable
 
 import msgspec
 
 from edgeosr.errors import GpuFault
 from edgeosr.recognition.cutter import Prepared
-from edgeosr.recognition.locator import Located
 from edgeosr.recognition.recogniser import Recogniser, Verdicts
+from edgeosr.runtime.alarm import Alarm
 from edgeosr.runtime.bookkeeper import Bookkeeper
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.keeper import Keeper
-from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.runtime.outputs.output import Output
 from edgeosr.runtime.reporter import Reporter
+from edgeosr.runtime.stages import Errand, Stages
 from edgeosr.tracking.tracker import Tracker
 from edgeosr.wire.records import EventKind, Record
-from edgeosr.wire.status import Health, Status
+from edgeosr.wire.status import Status
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,8 @@ _FLUSH_S = 2.0
 _POLL_S, _SWEEP_S = 0.1, 1.0
 # A stage that has had one batch for this long is taken to have hung.
 _STUCK_S = 10.0
-_Errand = Literal["heartbeat", "events", "sweep"]
+# No thread keeps the interpreter longer than this while another waits, so that saving pulses delays no report.
+_TURN_S = 0.0005
 
 
 class Daemon:
@@ -54,9 +55,12 @@ class Daemon:
         self.tracker, self.intake = tracker, intake
         self._outputs, self._counters = outputs, counters
         self._sensor, self._boot, self._reporter = sensor, boot, Reporter(sensor, boot)
-        # A recogniser in a queue takes over from the one before it, so every pulse meets only one.
-        self._located: Mailbox[Located | Recogniser] = Mailbox(2)
-        self._batches: Mailbox[Prepared | Recogniser | _Errand] = Mailbox(4)
+        self._stages = Stages(intake)
+        self._batches = self._stages.batches
+        self._alarms: dict[EventKind, Alarm] = {
+            "input": Alarm(intake.input_trouble, f"samples are coming from {intake.source.name}"),
+            "overload": Alarm(intake.overload, "the daemon is keeping up again"),
+        }
         self._switched = threading.Event()
         self._events: deque[tuple[EventKind, str]] = deque()
         self._books = Bookkeeper(counters)
@@ -76,7 +80,7 @@ class Daemon:
         self._stop.set()
 
     def begin_with(self, recogniser: Recogniser) -> None:
-        self.recogniser = self._wanted = recogniser
+        self.recogniser = self._stages.wanted = recogniser
         self._reporter.use(recogniser.bundle)
         self.tracker.load_compiled_code()
 
@@ -86,14 +90,14 @@ class Daemon:
 
     def tell(self, kind: EventKind, message: str) -> None:
         """Log an event, and report it before the next batch. Any thread may call this."""
-        log.info("%s %s", kind, message)
+        log.info("%s %s" if kind == "thresholds" else "%s: %s", kind, message)
         self._events.append((kind, message))
         self._batches.put("events", 0, wait=False)
 
     def switch_to(self, recogniser: Recogniser) -> None:
         """Returns when it is deciding, or when the daemon is stopping. The stream has a break there."""
         self._switched.clear()
-        self._wanted = recogniser
+        self._stages.wanted = recogniser
         self.intake.queue.put("wake", 0, wait=False)
         while not (self._switched.wait(_POLL_S) or self._stop.is_set()):
             pass
@@ -101,8 +105,9 @@ class Daemon:
     def run(self, heartbeat_s: float, alive: Callable[[], None] = lambda: None) -> None:
         """`alive` is called several times a second, unless a stage is stuck."""
         first = self.recogniser
-        self._start("locate", lambda: self._locate(first))
-        self._start("prepare", lambda: self._prepare(first))
+        sys.setswitchinterval(_TURN_S)
+        self._start("locate", lambda: self._stages.locate(first))
+        self._start("prepare", lambda: self._stages.prepare(first))
         for warning in self._warnings():
             log.warning("%s", warning)
             if self.intake.source.live:  # Nobody reads an unattended daemon's log.
@@ -112,16 +117,14 @@ class Daemon:
         for name, work in self.control.items():
             self._start(name, work)
         delivering = [self._start(output.name, output.deliver) for output in self._outputs]
-        next_heartbeat, next_sweep, deadline = time.monotonic(), time.monotonic(), float("inf")
+        due, deadline = {"heartbeat": 0.0, "sweep": 0.0}, float("inf")
         for thread in (judging, *delivering):
             while thread.is_alive():
                 now = time.monotonic()
-                if max(box.busy_s for box in (self.intake.queue, self._located, self._batches)) < _STUCK_S:
+                if not self._stuck():
                     alive()
-                if self.intake.source.live and now >= next_heartbeat and self._batches.put("heartbeat", wait=False):
-                    next_heartbeat = now + heartbeat_s
-                if self.intake.source.live and now >= next_sweep and self._batches.put("sweep", wait=False):
-                    next_sweep = now + _SWEEP_S
+                if self.intake.source.live and not self._stop.is_set():
+                    self._tend(now, due, heartbeat_s)
                 if self._stop.is_set() and not (self.intake.source.live and judging.is_alive()):
                     deadline = min(deadline, now + _FLUSH_S)
                 if now > deadline:
@@ -152,18 +155,33 @@ class Daemon:
             clock=self.intake.clock,
             uptime_s=round(time.monotonic() - self._started, 1),
             noise_dbfs=recogniser.cutter.locator.noise_dbfs,
-            health=Health(),
+            health=self.intake.vitals.health(),
             warnings=self._warnings(),
             counters=msgspec.structs.asdict(self._counters),
             muted=dict(self._books.muted),
             outputs=[output.status() for output in self._outputs],
         )
 
+    def _tend(self, now: float, due: dict[str, float], heartbeat_s: float) -> None:
+        periods: dict[Errand, float] = {"heartbeat": heartbeat_s, "sweep": _SWEEP_S}
+        for errand, period_s in periods.items():
+            # It takes no room, so a full queue does not silence the heartbeat.
+            if now >= due[errand] and not self._stuck() and self._batches.put(errand, 0, wait=False):
+                due[errand] = now + period_s
+        for kind, alarm in self._alarms.items():
+            if news := alarm.news(now):
+                self.tell(kind, news)
+
+    def _stuck(self) -> list[str]:
+        return [f"the {name} stage has hung" for name, busy_s in self._stages.busy_s().items() if busy_s > _STUCK_S]
+
     def _warnings(self) -> list[str]:
         policy = self.recogniser.policy
         drift = self._books.drift_under(policy)
         keeping = self.keeper.warning if self.keeper else None
-        return list(filter(None, (self.standing_warning, *policy.notes, drift, keeping)))
+        troubles = *(each.warning for each in self._alarms.values()), *(each.trouble for each in self._outputs)
+        stuck = self._stuck()[-1:] if self.intake.source.live else []
+        return list(filter(None, (*stuck, *troubles, self.standing_warning, *policy.notes, drift, keeping)))
 
     def _start(self, name: str, work: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:
@@ -181,8 +199,7 @@ class Daemon:
         self._stop.set()
         self.intake.queue.close()
         if thread != "receive":  # What was received before a bad input is still reported.
-            self._located.close()
-            self._batches.close()
+            self._stages.close()
             if not isinstance(error, GpuFault):  # That one is reported first, by the judging thread.
                 self._close_outputs()
 
@@ -192,30 +209,6 @@ class Daemon:
         if self.keeper:
             self.keeper.close()
 
-    def _locate(self, recogniser: Recogniser) -> None:
-        def pass_on(batches: Iterable[Located]) -> None:
-            for located in batches:
-                self._located.put(located)
-
-        while (item := self.intake.queue.get()) is not None:
-            if (wanted := self._wanted) is not recogniser:
-                pass_on(recogniser.cutter.locator.flush())
-                self._located.put(recogniser := wanted)
-            if not isinstance(item, str):
-                pass_on(recogniser.cutter.locator.locate(item))
-            elif item == "silence":
-                pass_on(recogniser.cutter.locator.flush())
-        pass_on(recogniser.cutter.locator.flush())
-        self._located.close()
-
-    def _prepare(self, recogniser: Recogniser) -> None:
-        while (item := self._located.get()) is not None:
-            if isinstance(item, Recogniser):
-                self._batches.put(recogniser := item)
-            else:
-                self._batches.put(recogniser.cutter.prepare(item))
-        self._batches.close()
-
     def _judge(self) -> None:
         try:
             while (item := self._batches.get()) is not None:
@@ -223,6 +216,8 @@ class Daemon:
                 while self._events:
                     records += self._reporter.event(*self._events.popleft())
                 self._offer(records + self._records_for(item))
+                if isinstance(item, Prepared) and self.intake.source.live:
+                    self.intake.vitals.note_reports(len(item.pulses), self._batches.since)
             self._offer(self._reporter.summaries(self.tracker.last_summaries()))
         except GpuFault as fault:
             self._fail(fault, "judge")
@@ -230,7 +225,7 @@ class Daemon:
             self._offer(self._reporter.event("gpu_fault", str(self._failures[0])))
         self._close_outputs()
 
-    def _records_for(self, item: Prepared | Recogniser | _Errand) -> list[Record]:
+    def _records_for(self, item: Prepared | Recogniser | Errand) -> list[Record]:
         if isinstance(item, str):
             if item == "sweep":
                 return self._reporter.summaries(self.tracker.stopped())

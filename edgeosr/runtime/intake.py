@@ -5,19 +5,22 @@ import threading
 import time
 from typing import Literal
 
-from edgeosr.dsp.inputs import NO_TIME, Chunk, Input
+from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.mailbox import Mailbox
 from edgeosr.runtime.sources.host_clock import HostClock
 from edgeosr.runtime.sources.opening import Source
+from edgeosr.runtime.vitals import Vitals
 from edgeosr.wire.status import Clock
 
 log = logging.getLogger(__name__)
 
 # After this long without samples, the pulses in hand are reported instead of waiting for the stream.
 _SILENCE_S = 1.0
-_LIVE_BYTES, _FILE_BYTES = 64 << 20, 8 << 20
-_ITEM_BYTES = 1024
+_LIVE_BYTES, _FILE_BYTES = 48 << 20, 4 << 20
+_ITEM_BYTES, _ROOM_AGAIN = 1024, 0.5
+# A source is reported after this long without samples. One that sends only pulses may simply have heard none.
+_MISSING_S, _NO_PULSES_S = 5.0, 60.0
 
 
 class Intake:
@@ -26,7 +29,27 @@ class Intake:
         self.queue: Mailbox[Input | Literal["silence", "wake"]] = Mailbox(_LIVE_BYTES if source.live else _FILE_BYTES)
         self.clock: Clock = "none"
         self.newest: Input | None = None
-        self._host_clock = HostClock()
+        self.searched = 0
+        self.vitals, self._host_clock = Vitals(), HostClock()
+        self._heard_at, self._shedding, self._shed_when_asked = time.monotonic(), False, 0
+
+    def input_trouble(self) -> str | None:
+        if trouble := self.source.trouble():
+            return trouble
+        patience_s = _NO_PULSES_S if isinstance(self.newest, CutPulses) else _MISSING_S
+        if time.monotonic() - self._heard_at < patience_s:
+            return None
+        return f"nothing has come from {self.source.name} {f'for over {patience_s:.0f} s' if self.newest else 'yet'}"
+
+    def overload(self) -> str | None:
+        """If any samples have been shed since the last call."""
+        before, self._shed_when_asked = self._shed_when_asked, self._counters.samples_shed
+        if before == self._shed_when_asked:
+            return None
+        return "the input is faster than this machine can follow; samples are shed and counted"
+
+    def note_searched(self, item: Input) -> None:
+        self.searched += len(item.values) // item.format.values_per_sample
 
     def receive(self, stop: threading.Event) -> None:
         """Until the source ends or `stop` is set; then, briefly, whatever a live source has already sent."""
@@ -35,7 +58,7 @@ class Intake:
         for item in self.source.inputs:
             now = time.monotonic()
             if item:
-                self._admit(item)
+                self._admit(item, now)
                 heard = now
             elif self.source.live and heard and now - heard > _SILENCE_S:
                 heard = None if self.queue.put("silence", _ITEM_BYTES, wait=False) else heard
@@ -45,7 +68,7 @@ class Intake:
                     break
         self.queue.close()
 
-    def _admit(self, item: Input) -> None:
+    def _admit(self, item: Input, now: float) -> None:
         counters = self._counters
         samples = len(item.values) // item.format.values_per_sample
         pulses = 0 if isinstance(item, Chunk) else len(item.places)
@@ -60,8 +83,13 @@ class Intake:
         elif self.source.live:
             self.clock, item = "host", self._host_clock.stamp(item)
         self.newest = item
-        if not self.queue.put(item, item.values.nbytes + _ITEM_BYTES, wait=not self.source.live):
-            if self.source.live and not counters.samples_shed:
-                log.warning("the input is faster than this machine can follow; samples are shed and counted")
+        if self.source.live:
+            self.vitals.note_input(item, samples, now)
+            self._heard_at = now
+        # Shedding goes on until there is good room again, since every gap costs the pulses that it cuts.
+        resting = self._shedding and self.queue.fullness > _ROOM_AGAIN
+        size = item.values.nbytes + _ITEM_BYTES
+        self._shedding = resting or not self.queue.put(item, size, wait=not self.source.live, since=now)
+        if self._shedding:
             counters.samples_shed += samples
             counters.pulses_shed += pulses

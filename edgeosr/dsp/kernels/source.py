@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from edgeosr.dsp import channeliser, edges, measure, normalise, ring, spectrum
+from edgeosr.dsp import channeliser, edges, fft, measure, normalise, ring, spectrum
 from edgeosr.dsp.cuts import CUT, MARGIN, MEASUREMENT, Flag
 from edgeosr.dsp.floor import SILENCE
 from edgeosr.dsp.formats import LARGEST_VALUE
@@ -26,7 +26,8 @@ _C_TYPES = {"int64": "long long", "float64": "double", "complex128": "Complex"}
 _SHARED_NAMES = {
     channeliser: "BANDS FRAME",
     edges: "PLAINLY ROUGHNESS SHORTEST_MARK SPILT_SHARE",
-    measure: "CLIPPED_SHARE LEEWAY PADDING PINNED_SHARE SHORTEST_MARGIN SHORTEST_TRANSFORM TAPER",
+    fft: "PADDING SHORTEST_TRANSFORM",
+    measure: "CLIPPED_SHARE LEEWAY PINNED_SHARE SHORTEST_MARGIN TAPER",
     normalise: "ENTRIES_PER_LOBE LOBES",
     ring: "FLOAT32 INT16 INT8",
     spectrum: "DYNAMIC_RANGE NOISE_BANDS USUAL_CYCLES WIDTH_PRIOR",

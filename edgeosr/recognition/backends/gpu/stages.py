@@ -14,8 +14,9 @@ from pycuda import driver
 
 from edgeosr.dsp.channeliser import BANDS, FRAME, WINDOW
 from edgeosr.dsp.cuts import CUT, MARGIN, MEASUREMENT
+from edgeosr.dsp.fft import transform_size
 from edgeosr.dsp.kernels.source import ON_CHIP_POINTS, PARAMETERS, THREADS
-from edgeosr.dsp.measure import LEEWAY, transform_sizes
+from edgeosr.dsp.measure import LEEWAY
 from edgeosr.dsp.normalise import LOW_PASS
 from edgeosr.dsp.settings import KeyingView, StftView, View
 from edgeosr.dsp.stft import basis
@@ -116,7 +117,7 @@ class _Scratch:
 
 @lru_cache(maxsize=4096)
 def _measuring_points(count: int) -> int:
-    return 2 * int(transform_sizes(np.array([count]))[0])
+    return 2 * transform_size(count)
 
 
 class Measuring:

@@ -1,0 +1,77 @@
+"""A transform of 2^k or 3 * 2^k points, in Stockham's order.
+
+Compiled code cannot call a library's. With this one a batch is measured in a single call, whatever its pulses' lengths.
+"""
+
+import cmath
+import math
+
+import numpy as np
+
+from edgeosr.dsp.compiled import compiled, compiled_in_place
+
+PADDING, SHORTEST_TRANSFORM = 32, 64
+
+
+@compiled_in_place
+def transform_size(count: int) -> int:
+    """The least power of two, or three quarters of one, that leaves some padding."""
+    padded, size = max(count + PADDING, SHORTEST_TRANSFORM), SHORTEST_TRANSFORM
+    while size < padded:
+        size *= 2
+    return size // 4 * 3 if size // 4 * 3 >= padded else size
+
+
+@compiled_in_place
+def _quarter_turned(value: np.complex64) -> np.complex64:
+    return np.complex64(complex(value.imag, -value.real))
+
+
+@compiled_in_place
+def _split_in_four(values: np.ndarray, out: np.ndarray, count: int) -> None:
+    """Turn `count` interleaved transforms into four times as many, each a quarter as long."""
+    apart, run = np.uint64(len(values) // 4), np.uint64(count)
+    step, turn = cmath.exp(-2j * math.pi * count / len(values)), 1 + 0j
+    for first in range(0, len(values) // 4, count):
+        once = np.complex64(turn)
+        twice = once * once
+        thrice, turn = once * twice, turn * step
+        for at in range(np.uint64(first), np.uint64(first + count)):
+            a, b, c, d = values[at], values[at + apart], values[at + apart + apart], values[at + apart + apart + apart]
+            side, to = _quarter_turned(b - d), at + np.uint64(3 * first)
+            out[to], out[to + run] = (a + c) + (b + d), (a - c + side) * once
+            out[to + run + run], out[to + run + run + run] = (a + c - (b + d)) * twice, (a - c - side) * thrice
+
+
+@compiled_in_place
+def _split_in_two(values: np.ndarray, out: np.ndarray, count: int) -> None:
+    step, turn = cmath.exp(-2j * math.pi * count / len(values)), 1 + 0j
+    for first in range(0, len(values) // 2, count):
+        early, late, to = values[first:], values[first + len(values) // 2 :], out[2 * first :]
+        for i in range(count):
+            to[i], to[np.uint64(count + i)] = early[i] + late[i], (early[i] - late[i]) * np.complex64(turn)
+        turn *= step
+
+
+@compiled_in_place
+def _finish_threes(values: np.ndarray) -> None:
+    third = len(values) // 3
+    a, b, c = values[:third], values[third:], values[2 * third :]
+    for i in range(third):
+        middle, side = a[i] - (b[i] + c[i]) * np.float32(0.5), _quarter_turned(b[i] - c[i]) * np.float32(0.75**0.5)
+        a[i], b[i], c[i] = a[i] + b[i] + c[i], middle + side, middle - side
+
+
+@compiled
+def transform(values: np.ndarray) -> np.ndarray:
+    """The spectrum of complex64 `values`, which are overwritten."""
+    spare, length = np.empty(len(values), np.complex64), len(values)
+    while length % 2 == 0:
+        if length % 4:
+            _split_in_two(values, spare, len(values) // length)
+        else:
+            _split_in_four(values, spare, len(values) // length)
+        values, spare, length = spare, values, length // (2 if length % 4 else 4)
+    if length == 3:
+        _finish_threes(values)
+    return values
