@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import struct
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -13,7 +14,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from edgeosr.bundle.archive import Archive, ZipOnDisk
+from edgeosr.bundle.cost import check_graph
 from edgeosr.bundle.manifest import BOUNDS, FORMAT, Manifest, Precision
+from edgeosr.bundle.vectors import vectors_fit
 from edgeosr.errors import InputError
 from edgeosr.files import write_atomically
 from edgeosr.openset.policy import Known
@@ -22,10 +26,12 @@ from edgeosr.openset.table import ScoreTable
 
 SUFFIX = ".eosr"
 SHIPPED = Path(__file__).with_name("shipped")
-MAX_BYTES = 512 << 20
 SIGNATURES = "signatures/"
 _MANIFEST, _CARD = "manifest.json", "model_card.txt"
 _VECTORS, _REFERENCES = "test_vectors.safetensors", "reference_embeddings.safetensors"
+_MAX_TEXT_BYTES, _MAX_ARRAY_BYTES, _MAX_ARRAY_INDEX_BYTES, _MAX_SIGNATURE_BYTES = 4 << 20, 16 << 20, 1 << 16, 1024
+# Weights and embeddings may be larger, but no real ones shrink this many times in a zip.
+_MAX_SHRINKING = 16
 
 Arrays = dict[str, np.ndarray]
 
@@ -97,18 +103,18 @@ def open_bundle(name: str) -> Bundle:
     path = SHIPPED / f"{name}{SUFFIX}" if name in shipped_bundles() else Path(name)
     if not path.is_file():
         raise InputError(f"there is no bundle {name}; give a {SUFFIX} file or one of {', '.join(shipped_bundles())}")
-    with path.open("rb") as file:
+    with ZipOnDisk(path) as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                return _read(archive, path)
+            return _read(Archive(file), path)
         except _DAMAGE as error:
-            raise InputError(f"{path} is damaged or is not a bundle ({error}); copy or export it again") from None
+            cause = f"{'missing: ' * isinstance(error, KeyError)}{error}"[:300]
+            raise InputError(f"{path} is damaged or is not a bundle ({cause}); copy or export it again") from None
 
 
 # zipfile reports damage in all of these ways, depending on which byte it strikes.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, NotImplementedError, RuntimeError),
-    *(ValueError, TypeError, IndexError, msgspec.DecodeError, safetensors.SafetensorError),
+    *(ValueError, TypeError, IndexError, OverflowError, struct.error, msgspec.DecodeError, safetensors.SafetensorError),
 )
 
 
@@ -116,39 +122,54 @@ class _Version(msgspec.Struct):
     format: int
 
 
-def _read(archive: zipfile.ZipFile, path: Path) -> Bundle:
-    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-        raise InputError(f"{path} unpacks to more than the {MAX_BYTES >> 20} MB that a bundle may hold")
-    text = archive.read(_MANIFEST)
+def _read(archive: Archive, path: Path) -> Bundle:
+    text = archive.read(_MANIFEST, _MAX_TEXT_BYTES)
     if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
         raise InputError(f"{path} has bundle format {version}, and this edgeosr reads {FORMAT}; upgrade edgeosr")
     manifest = msgspec.json.decode(text, type=Manifest)
 
-    def member(name: str) -> bytes:
-        content = archive.read(name)
+    def member(name: str, most: int) -> bytes:
+        content = archive.read(name, most)
         if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
             raise ValueError(f"{name} does not match its hash")
         return content
 
+    def arrays(name: str, most: int = _MAX_ARRAY_BYTES) -> Arrays:
+        content = member(name, most)
+        if int.from_bytes(content[:8], "little") > _MAX_ARRAY_INDEX_BYTES:
+            raise ValueError(f"{name} lists too many arrays")
+        return safetensors.numpy.load(content)
+
     def table(precision: str, bounds: str) -> ScoreTable:
-        loaded = ScoreTable(**safetensors.numpy.load(member(_table_name(precision, bounds))))
+        loaded = ScoreTable(**arrays(_table_name(precision, bounds)))
         if not loaded.fits(len(manifest.labels)):
             raise ValueError("its tables do not match its classes")
         return loaded
 
-    references = References(safetensors.numpy.load(member(_REFERENCES)))
+    def room_for_weights(name: str) -> int:
+        return _MAX_ARRAY_BYTES + _MAX_SHRINKING * archive.packed_bytes(name)
+
+    def graph(name: str) -> bytes:
+        content = member(name, room_for_weights(name))
+        check_graph(name, content, manifest, references.arrays["embeddings"].shape[1])
+        return content
+
+    references = References(arrays(_REFERENCES, room_for_weights(_REFERENCES)))
     if not references.fits(len(manifest.labels)):
         raise ValueError("its reference embeddings do not match its classes")
+    if not vectors_fit(vectors := arrays(_VECTORS), manifest.precisions):
+        raise ValueError("its test vectors are malformed, or too many")
+    signed = (name for name in archive.names if name.startswith(SIGNATURES))
     return Bundle(
         manifest,
-        graphs={precision: member(_graph_name(precision)) for precision in manifest.precisions},
+        graphs={precision: graph(_graph_name(precision)) for precision in manifest.precisions},
         tables={
             precision: {bounds: table(precision, bounds) for bounds in BOUNDS} for precision in manifest.precisions
         },
-        vectors=safetensors.numpy.load(member(_VECTORS)),
+        vectors=vectors,
         references=references,
-        card=member(_CARD).decode(),
+        card=member(_CARD, _MAX_TEXT_BYTES).decode(),
         path=path,
         manifest_text=text,
-        signatures=tuple(archive.read(name) for name in archive.namelist() if name.startswith(SIGNATURES)),
+        signatures=tuple(archive.read(name, _MAX_SIGNATURE_BYTES) for name in signed),
     )

@@ -9,11 +9,13 @@ from edgeosr.dsp.settings import FrontEnd
 
 FORMAT = 1
 DEFAULT_BUNDLE = "radar"
-MAX_CLASSES = 1000
+MAX_CLASSES, MAX_NAME = 1000, 1000
 # Calibration is fitted apart for pulses whose edges were given and pulses that the detector found.
 BOUNDS = ("given", "detected")
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = get_args(Precision)
+_Name = Annotated[str, Meta(max_length=MAX_NAME)]
+_Samples = Annotated[int, Meta(ge=0, le=1 << 40)]
 
 
 class CalibrationSet(Struct, frozen=True, forbid_unknown_fields=True):
@@ -42,16 +44,17 @@ class Comparison(Struct, frozen=True, forbid_unknown_fields=True):
 class Ranges(Struct, frozen=True, forbid_unknown_fields=True):
     """What calibration covered. Pulses well outside it are flagged."""
 
-    samples: tuple[int, int]
+    samples: tuple[_Samples, _Samples]
     width_s: tuple[float, float]
     min_en0_db: float
 
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     format: int
-    name: str
+    # A zero parts the texts of a report frame.
+    name: Annotated[_Name, Meta(pattern=r"^[^\x00]*\Z")]
     model: str
-    labels: Annotated[list[str], Meta(min_length=1, max_length=MAX_CLASSES)]
+    labels: Annotated[list[_Name], Meta(min_length=1, max_length=MAX_CLASSES)]
     front_end: FrontEnd
     pooling: Literal["mean"]
     precisions: Annotated[list[Precision], Meta(min_length=1, max_length=len(PRECISIONS))]
@@ -64,3 +67,7 @@ class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     # Scores under this are plainly known. It is set where calibration held few flawless pulses.
     plain_score: float | None = None
     sha256: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        if any(len(set(each)) < len(each) for each in (self.labels, self.precisions)):
+            raise ValueError("a class or a precision is listed twice")

@@ -19,7 +19,7 @@ from edgeosr.openset.policy import Policy, Site
 from edgeosr.openset.prototype import Prototype
 from edgeosr.openset.table import fit_table
 from edgeosr.openset.thresholds import Rule, Thresholds
-from edgeosr.recordings.kept import KeptPulse, unpack_pulses
+from edgeosr.recordings.kept import KeptPulse, read_pulses
 
 if TYPE_CHECKING:
     from edgeosr.bundle.file import Arrays
@@ -154,7 +154,7 @@ class Fitter:
             taught = self._state.taught(digest)
             if not taught.is_file():
                 raise InputError(f"{taught} is missing")
-            pulses = unpack_pulses(taught.read_bytes(), taught)
+            pulses = read_pulses(taught)
         method = scoring.for_calibration if purpose == "calibration" else scoring.for_prototype
         scores = method(self._recogniser(), pulses)
         with contextlib.suppress(OSError):  # A full disk must not keep the daemon from starting.

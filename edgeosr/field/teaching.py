@@ -14,7 +14,7 @@ from edgeosr.files import digest_of
 from edgeosr.openset.prototype import FEWEST_PULSES
 from edgeosr.openset.references import unit
 from edgeosr.openset.thresholds import Rule, RuleKind, Thresholds
-from edgeosr.recordings.kept import KeptPulse, pack_pulses, unpack_pulses
+from edgeosr.recordings.kept import KeptPulse, pack_pulses, read_pulses
 
 # More pulses would not make a prototype better.
 _PROTOTYPE_PULSES = 100
@@ -77,7 +77,7 @@ class Teacher:
         newcomers = self._newcomers(self._sent)
         earlier = next((rule for rule in self._now.rules if rule.label == label), None)
         if earlier and earlier.pulses and (path := self._state.taught(earlier.pulses)).is_file():
-            pulses = unpack_pulses(path.read_bytes(), path) + pulses
+            pulses = read_pulses(path) + pulses
         pulses = list({each.samples: replace(each, label=label) for each in pulses + newcomers}.values())
         if len(pulses) < FEWEST_PULSES:
             raise InputError(

@@ -6,10 +6,12 @@ import numpy as np
 
 from edgeosr.openset.cloud import Cloud, fit_cloud, held_out_distances
 
-PER_CLASS = 48
+PER_CLASS, MAX_EMBEDDING = 48, 4096
 # A group of unknown pulses may spread as far as this share of a known class does.
 _GROUP_SHARE = 0.75
 _NARROWEST_GROUP, _WIDEST_GROUP = 0.1, 0.45
+# Past this, squared distances would overflow.
+_LARGEST_SCALE = 1e9
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -22,7 +24,6 @@ class References:
     def __init__(self, arrays: dict[str, np.ndarray]) -> None:
         self.arrays = arrays
         self.classes, self.en0_db = arrays["classes"], arrays["en0_db"]
-        self.embeddings = arrays["embeddings"] * arrays["scales"][:, None]
         self._clouds: dict[int, Cloud] = {}
         self._own_distances: dict[int, np.ndarray] = {}
 
@@ -32,9 +33,21 @@ class References:
         rounded = np.rint(embeddings / scales[:, None]).astype(np.int8)
         return cls({"embeddings": rounded, "scales": scales, "classes": classes, "en0_db": en0_db.astype(np.float32)})
 
+    @cached_property
+    def embeddings(self) -> np.ndarray:
+        return self.arrays["embeddings"] * self.arrays["scales"][:, None]
+
     def fits(self, classes: int) -> bool:
-        sizes = self.embeddings.shape[:1] == self.classes.shape == self.en0_db.shape
-        return sizes and set(self.classes.tolist()) == set(range(classes))
+        """Whether arrays from a file are fit to use."""
+        rounded, scales = self.arrays["embeddings"], self.arrays["scales"]
+        columns = rounded, scales, self.en0_db, self.classes
+        if [each.dtype for each in columns] != ["i1", "f4", "f4", "i8"] or rounded.ndim != 2:
+            return False
+        if any(each.shape != rounded.shape[:1] for each in columns[1:]) or not 0 < rounded.shape[1] <= MAX_EMBEDDING:
+            return False
+        present, counts = np.unique(self.classes, return_counts=True)
+        finite = (np.abs(scales) < _LARGEST_SCALE).all() and np.isfinite(self.en0_db).all()
+        return np.array_equal(present, np.arange(classes)) and counts.max() <= PER_CLASS and bool(finite)
 
     def distances(self, embeddings: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Of each pulse from the class given for it."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.openset.trend import fit_trend, levelled
+from edgeosr.openset.trend import MOST_KNOTS, fit_trend, levelled
 
 _RANKS = 160
 _MOST_BINS = 3
@@ -25,9 +25,16 @@ class ScoreTable(NamedTuple):
     scores: np.ndarray
 
     def fits(self, classes: int) -> bool:
-        cells = (classes + 1, self.bin_edges.size + 2)
-        has_trend = self.trend.ndim == 2 and len(self.trend) == 3 and self.trend.size > 0
-        return has_trend and self.counts.shape == cells and self.ranks.shape == self.scores.shape == (*cells, _RANKS)
+        """Whether arrays from a file are fit to use."""
+        bins, knots = min(self.bin_edges.size + 1, _MOST_BINS), min(max(self.trend.size // 3, 1), MOST_KNOTS)
+        cells = classes + 1, bins + 1
+        shapes = [(3, knots), (bins - 1,), cells, (*cells, _RANKS), (*cells, _RANKS)]
+        if [each.shape for each in self] != shapes or [each.dtype for each in self] != ["f8", "f8", "i8", "i8", "f4"]:
+            return False
+        counted = (
+            self.ranks.min() >= 0 and (self.ranks.max(axis=2) <= self.counts).all() and self.counts.max() < 1 << 40
+        )
+        return bool(counted and np.isfinite(self.trend).all() and (self.trend[2] >= self.trend[1]).all())
 
 
 def _tail(scores: np.ndarray, weights: np.ndarray) -> tuple[int, np.ndarray, np.ndarray]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_PULSES_PER_KNOT, _MOST_KNOTS = 2500, 32
+_PULSES_PER_KNOT, MOST_KNOTS = 2500, 32
 _RATES = np.array([0.05, 0.01])
 _ROUNDS, _STEP = 24, 0.9
 
@@ -29,7 +29,7 @@ def fit_trend(
     They start as quantiles. But the weakest pulses often measure as stronger ones, and would be rejected too often
     among those; so the levels are then bent until pulses of each true E/N0 are rejected alike.
     """
-    count = int(min(pulses // _PULSES_PER_KNOT, _MOST_KNOTS))
+    count = int(min(pulses // _PULSES_PER_KNOT, MOST_KNOTS))
     knots = np.unique(np.quantile(en0_db, np.linspace(0.01, 0.99, count))) if count > 1 else np.zeros(1)
     near = np.searchsorted((knots[1:] + knots[:-1]) / 2, en0_db)
     if len(knots) < 2 or np.bincount(near, minlength=len(knots)).min() < _PULSES_PER_KNOT // 10:

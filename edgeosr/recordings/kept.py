@@ -17,9 +17,12 @@ from edgeosr.errors import InputError
 SUFFIX = ".eosp"
 MAX_PULSES, MAX_BYTES = 100_000, 480 << 20
 _MAGIC, _VERSION = b"EOSP", 1
+# Huffman codes alone pack noise faster than deflate does, and as well. They spend a bit at least on each byte.
+_MOST_SHRINKING, _SLACK_BYTES = 8, 1 << 20
+_LONGEST = 8 * MAX_PULSE_SAMPLES
 
-_Position = Annotated[int, Meta(ge=0, le=8 * MAX_PULSE_SAMPLES)]
-_Count = Annotated[int, Meta(ge=1, le=8 * MAX_PULSE_SAMPLES)]
+_Position = Annotated[int, Meta(ge=0, le=_LONGEST)]
+_Count = Annotated[int, Meta(ge=1, le=_LONGEST)]
 _Centre = Annotated[float, Meta(ge=-2, le=2)]
 _Width = Annotated[float, Meta(gt=0, le=1)]
 
@@ -61,6 +64,8 @@ class KeptPulse(Struct, frozen=True, omit_defaults=True, gc=False):
         length, spare = divmod(len(self.samples), kind.sample_bytes)
         if spare or not kind.is_complex or max(self.start + self.count, self.cut.start + self.cut.count) > length:
             raise ValueError("a pulse does not lie within its samples")
+        if length > _LONGEST:
+            raise ValueError(f"a pulse has over {_LONGEST:,} samples")
 
     @property
     def length(self) -> int:
@@ -79,7 +84,8 @@ def check_amount(pulses: int, size: int) -> None:
 def pack_pulses(pulses: list[KeptPulse]) -> bytes:
     packed = msgspec.msgpack.encode(pulses)
     check_amount(len(pulses), len(packed))
-    return _MAGIC + bytes([_VERSION]) + zlib.compress(packed, 1)
+    packer = zlib.compressobj(1, memLevel=9, strategy=zlib.Z_HUFFMAN_ONLY)
+    return b"".join((_MAGIC, bytes([_VERSION]), packer.compress(packed), packer.flush()))
 
 
 def unpack_pulses(content: bytes, name: str | Path) -> list[KeptPulse]:
@@ -87,11 +93,16 @@ def unpack_pulses(content: bytes, name: str | Path) -> list[KeptPulse]:
         raise InputError(f"{name} is not a file of pulses; `edgeosr enroll LABEL --export` writes one")
     if (version := content[len(_MAGIC)]) != _VERSION:
         raise InputError(f"{name} has pulse format {version}, and this edgeosr reads {_VERSION}; upgrade edgeosr")
-    unpacker = zlib.decompressobj()
+    unpacker, most = zlib.decompressobj(), min(_MOST_SHRINKING * len(content) + _SLACK_BYTES, MAX_BYTES)
     try:
-        packed = unpacker.decompress(memoryview(content)[len(_MAGIC) + 1 :], MAX_BYTES)
+        packed = unpacker.decompress(memoryview(content)[len(_MAGIC) + 1 :], most)
         if not unpacker.eof:
-            raise ValueError(f"it is cut short, or unpacks to over {MAX_BYTES >> 20} MB")
+            raise ValueError(f"it is cut short, or unpacks to over {most:,} bytes")
         return msgspec.msgpack.decode(packed, type=Annotated[list[KeptPulse], Meta(max_length=MAX_PULSES)])
     except (zlib.error, ValueError, msgspec.DecodeError, RecursionError, InputError) as error:
         raise InputError(f"{name} is damaged ({error}); copy it again") from None
+
+
+def read_pulses(path: Path) -> list[KeptPulse]:
+    check_amount(0, path.stat().st_size)
+    return unpack_pulses(path.read_bytes(), path)

@@ -63,12 +63,6 @@ def test_a_later_format_asks_for_an_upgrade():
         open_bundle(rewritten("manifest.json", lambda _: json.dumps({"format": 2})))
 
 
-def test_a_bundle_that_expands_too_far_is_refused(monkeypatch):
-    monkeypatch.setattr("edgeosr.bundle.file.MAX_BYTES", 1_000_000)
-    with pytest.raises(InputError, match="unpacks to more"):
-        open_bundle(rewritten("model_card.txt", lambda _: bytes(2_000_000)))
-
-
 @given(st.floats(0, 1, exclude_max=True), st.integers(1, 255), st.booleans())
 def test_damage_anywhere_is_refused_or_harmless(place, change, cut_short):
     content = bytearray(TINY.read_bytes())

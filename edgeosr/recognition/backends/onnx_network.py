@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument, RuntimeException
 from packaging.version import Version
 
 from edgeosr.dsp.settings import StftView, View
@@ -43,7 +44,11 @@ class OnnxNetwork:
 
     def infer(self, tiles: Tiles) -> Outputs:
         def run(first: int) -> list[np.ndarray]:
-            return self._session.run(Outputs._fields, {"tiles": tiles.drawn(slice(first, first + size))})
+            drawn = tiles.drawn(slice(first, first + size))
+            try:
+                return self._session.run(Outputs._fields, {"tiles": drawn})
+            except (Fail, InvalidArgument, RuntimeException) as error:
+                raise InputError(f"ONNX Runtime cannot run the bundle's graph ({error}); export it again") from None
 
         size = batch_size(tiles.view)
         firsts = range(0, len(tiles.values), size)
