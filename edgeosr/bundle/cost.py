@@ -19,8 +19,8 @@ class Cost(NamedTuple):
     products: int
 
 
-# For each tile. The shipped models take under a thirtieth of the first, and the papers' at most 60% of the second.
-MOST_FOR_ROWS, MOST_FOR_IMAGES = Cost(1 << 20, 1 << 23, 1 << 28), Cost(1 << 23, 1 << 29, 1 << 35)
+# For each tile. The first is for the compact model's views, and the second leaves room for the papers' full sizes.
+MOST_FOR_ROWS, MOST_FOR_IMAGES = Cost(1 << 20, 1 << 23, 1 << 28), Cost(1 << 23, 1 << 30, 1 << 35)
 _EXCESS = "a tensor of {:,} values", "{:,} values in all", "{:,} products"
 
 

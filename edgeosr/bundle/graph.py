@@ -119,7 +119,8 @@ class _Reader:
                 raise BadGraph("gives an attribute twice")
             # A lone zero may be left out.
             attributes[name] = _text(parts[4]) if parts[4] else _integers(parts[8] or parts[3][-1:] or [0])
-        return Node(operator, *([str(each, "utf-8") for each in fields[number]] for number in (1, 2)), attributes)
+        inputs, outputs = ([str(each, "utf-8") for each in fields[number]] for number in (1, 2))
+        return Node(operator, inputs, outputs, attributes)
 
     def value(self, data: memoryview) -> tuple[str, Shape]:
         fields = self.fields(data, (1, 2))
