@@ -11,3 +11,8 @@ class GpuFault(Exception):
 
 class StaleEngine(GpuFault):
     """An engine is missing or damaged, or is from another TensorRT or GPU. Building it again is the cure."""
+
+
+def printable(text: str) -> str:
+    """Others' text for a message, with whatever a terminal would act on spelt out."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

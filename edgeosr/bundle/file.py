@@ -18,7 +18,7 @@ from edgeosr.bundle.archive import Archive, ZipOnDisk
 from edgeosr.bundle.cost import check_graph
 from edgeosr.bundle.manifest import BOUNDS, FORMAT, Manifest, Precision
 from edgeosr.bundle.vectors import vectors_fit
-from edgeosr.errors import InputError
+from edgeosr.errors import InputError, printable
 from edgeosr.files import write_atomically
 from edgeosr.openset.policy import Known
 from edgeosr.openset.references import References
@@ -107,7 +107,7 @@ def open_bundle(name: str) -> Bundle:
         try:
             return _read(Archive(file), path)
         except _DAMAGE as error:
-            cause = f"{'missing: ' * isinstance(error, KeyError)}{error}"[:300]
+            cause = printable(f"{'missing: ' * isinstance(error, KeyError)}{error}"[:300])
             raise InputError(f"{path} is damaged or is not a bundle ({cause}); copy or export it again") from None
 
 

@@ -51,8 +51,8 @@ class Ranges(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Manifest(Struct, frozen=True, forbid_unknown_fields=True):
     format: int
-    # A zero parts the texts of a report frame.
-    name: Annotated[_Name, Meta(pattern=r"^[^\x00]*\Z")]
+    # It goes into logs, and into frames whose texts are parted by zeros.
+    name: Annotated[_Name, Meta(pattern=r"^[^\x00-\x1f\x7f]*\Z")]
     model: str
     labels: Annotated[list[_Name], Meta(min_length=1, max_length=MAX_CLASSES)]
     front_end: FrontEnd

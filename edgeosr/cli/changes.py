@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from edgeosr.errors import InputError
+from edgeosr.errors import InputError, printable
 
 if TYPE_CHECKING:
     from edgeosr.dsp.settings import FrontEnd
@@ -35,7 +35,7 @@ def front_end_of(session: "Session") -> "FrontEnd":
 
 def warn_of(notes: list[str]) -> None:
     for note in notes:
-        log.warning("%s", "".join(filter(str.isprintable, note)))
+        log.warning("%s", printable(note))
 
 
 def _show_replay(change: str, replay: "Replay") -> None:
@@ -65,4 +65,4 @@ def change(session: "Session", command: "Change", as_json: bool) -> None:
         _show_replay(changed.change, changed.replay)
     else:
         fate = "the daemon is using it" if changed.applied else "saved for the next run"
-        print("".join(filter(str.isprintable, f"Thresholds version {changed.version}, with {changed.change}: {fate}.")))
+        print(printable(f"Thresholds version {changed.version}, with {changed.change}: {fate}."))

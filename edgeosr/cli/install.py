@@ -66,10 +66,8 @@ def install(
     elif opened:
         _check_before_sending(session, opened)
     sent = session.send(opened.path.read_bytes()) if opened and opened.path else None
-    installed = session.ask(Install(sent, dry_run=True))
+    installed = session.ask(Install(sent, dry_run))
     warn_of(installed.notes)
-    if not dry_run:
-        installed = session.ask(Install(sent))
     if as_json:
         print_json({"choice": choice, "notes": installed.notes, "daemon": installed.daemon})
         return

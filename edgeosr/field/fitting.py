@@ -67,7 +67,7 @@ class Fitter:
 
         return score(self._recogniser(), pulses)
 
-    def policy(self, thresholds: Thresholds) -> Policy:
+    def followed(self, thresholds: Thresholds, at_rates_of: Thresholds | None = None) -> Policy:
         """A rule that cannot be followed is left out, and the policy's notes say so."""
         site, prototypes, notes = None, [], list[str]()
         for rule in thresholds.rules:
@@ -78,7 +78,11 @@ class Fitter:
                     prototypes.append((rule, self.prototype(rule)))
             except InputError as error:
                 notes.append(f"the {rule} is not in use: {error}")
-        policy = Policy(self._known, thresholds, site, prototypes, notes)
+        return Policy(self._known, at_rates_of or thresholds, site, prototypes, notes)
+
+    def policy(self, thresholds: Thresholds) -> Policy:
+        """Its notes also say which rates and classes this bundle cannot give."""
+        policy = self.followed(thresholds)
         policy.notes += [
             f"the rate of {rate:g} for {label!r} is not in use: {self.bundle.id} has no such class"
             for label, rate in thresholds.by_label.items()

@@ -59,14 +59,13 @@ def install(state: State, host: Host, keyring: Keyring, sent: Path | None, dry_r
     return Installed(bundle.id, notes, host.status())
 
 
-def revert(state: State, cause: object) -> bool:
+def revert(state: State, cause: object) -> None:
     """Give up the bundle in force, if it is still on trial."""
     if (installs := state.installs()).trial_starts is None:
-        return False
+        return
     reason = f"the last bundle installed was given up for the one before it, because {cause}"
     state.note_installs(Installs(bundles=installs.bundles[:-1], reverted=reason))
     log.warning("%s", reason)
-    return True
 
 
 def end_trial(state: State) -> None:
@@ -75,19 +74,20 @@ def end_trial(state: State) -> None:
 
 
 def start_installed(state: State, start: Callable[[Bundle], T]) -> T:
-    """Start the bundle in force; or, if it is on trial and fails, the one before it."""
+    """Start the bundle in force; or, if it is on trial and fails, the one before it.
+
+    A start stays counted until the trial ends, since a daemon that hangs is killed with no chance to say so.
+    """
     if (installs := state.installs()).trial_starts is None:
         return start(open_bundle(state.bundle_name()))
     try:
         if installs.trial_starts >= _MOST_TRIAL_STARTS:
-            raise InputError(f"{installs.trial_starts} daemons in a row died while starting with it")
+            raise InputError(f"{installs.trial_starts} daemons in a row died or hung with it")
         state.note_installs(replace(installs, trial_starts=installs.trial_starts + 1))
-        started = start(open_bundle(state.bundle_name()))
+        return start(open_bundle(state.bundle_name()))
     except KeyboardInterrupt:
         state.note_installs(installs)
         raise
     except (InputError, GpuFault) as error:
         revert(state, error)
         return start(open_bundle(state.bundle_name()))
-    state.note_installs(replace(installs, trial_starts=0))
-    return started

@@ -28,7 +28,7 @@ def replay(state: State, fitter: Fitter, proposed: Policy) -> Replay:
     shifts = defaultdict(list)
     if pulses:
         scored = fitter.score(pulses)
-        outcomes = (_outcomes(policy, *scored) for policy in (fitter.policy(state.thresholds()), proposed))
+        outcomes = (_outcomes(policy, *scored) for policy in (fitter.followed(state.thresholds()), proposed))
         for entry, before, after in zip(entries, *outcomes, strict=True):
             if before != after:
                 shifts[before, after].append(entry.id)

@@ -110,7 +110,7 @@ class Teacher:
         if not pulses or any(each.label for each in pulses):
             return pulses
         scored = self._fitter.score(pulses)
-        made = self._fitter.policy(self._now).decide(*scored)
+        made = self._fitter.followed(self._now).decide(*scored)
         # Among much known traffic, some is rejected by chance, and those would not be the strangest.
         strange = ~made.known & (made.p_values <= max(made.p_values.min(), 1 / (1 + made.known.sum())))
         if strange.sum() < max(FEWEST_PULSES, _NEWCOMER_SHARE * len(pulses)):
@@ -147,7 +147,7 @@ class Teacher:
         if kind != "calibration" and (blank := len(pulses) - self._fitter.prototype(rule).pulses):
             notes.append(f"{blank} of the pulses hold no signal, and are left out")
         if kind in ("class", "rejection") and (
-            taken := describe_shares(self._fitter.policy(proposed).shares_taken(rule.version))
+            taken := describe_shares(self._fitter.followed(proposed).shares_taken(rule.version))
         ):
             if not anyway:
                 raise InputError(

@@ -14,6 +14,12 @@ PIECES_AHEAD = 256
 _MOST_FILES, _MOST_BYTES = 16, 1 << 30
 
 
+def offer_of(content: bytes) -> Offer:
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"that is over the {MAX_FILE_BYTES >> 20} MB that can be transferred")
+    return Offer(digest_of(content), len(content))
+
+
 class Transfers:
     """A file in progress holds only its unbroken start, so its size says where to go on."""
 
@@ -27,12 +33,11 @@ class Transfers:
         return path
 
     def add(self, content: bytes) -> Offer:
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"that is over the {MAX_FILE_BYTES >> 20} MB that can be transferred")
+        offer = offer_of(content)
         with self._lock:
-            self._make_room(len(content))
-            write_atomically(self._folder / (digest := digest_of(content)), content)
-        return Offer(digest, len(content))
+            self._make_room(offer.size)
+            write_atomically(self._folder / offer.digest, content)
+        return offer
 
     def have(self, digest: str) -> int:
         for path in (self._partial(digest), self._folder / digest):

@@ -10,7 +10,7 @@ from edgeosr.field.state import State
 from edgeosr.openset.decision import pulses_to_calibrate
 from edgeosr.openset.policy import Policy
 from edgeosr.openset.prototype import pulses_to_enrol
-from edgeosr.openset.thresholds import Rule
+from edgeosr.openset.thresholds import Rule, Thresholds
 from edgeosr.wire.emitters import FREQUENCY_SHARE, WIDTH_RATIO
 
 
@@ -23,13 +23,12 @@ class Tuner:
         self._next = successor(self._now)
 
     def set_rate(self, rate: float, label: str | None) -> Proposal:
-        policy = self._policy_with(label)
         proposed = (
             at_rate(self._next, rate)
             if label is None
             else replace(self._next, by_label=self._now.by_label | {label: rate})
         )
-        for each in policy.with_rates(proposed).summary():
+        for each in self._policy_with(label, proposed).summary():
             # An enrolled class never has many pulses, so it does not hold up a change to every class.
             if each.supported > rate and (each.label == label or (label is None and each.source != "enrolled")):
                 needed = (pulses_to_enrol if each.source == "enrolled" else pulses_to_calibrate)(rate)
@@ -79,9 +78,9 @@ class Tuner:
         rest = [each for each in self._now.rules if each is not rule]
         return Proposal(replace(self._next, rules=rest, by_label=rates), f"an end to the {rule}")
 
-    def _policy_with(self, label: str | None) -> Policy:
-        """The one in force, which must have this class."""
-        policy = self._fitter.policy(self._now)
+    def _policy_with(self, label: str | None, at_rates_of: Thresholds | None = None) -> Policy:
+        """The rules in force, which must give this class."""
+        policy = self._fitter.followed(self._now, at_rates_of)
         if label is not None and label not in policy.labels:
             known = ", ".join(map(repr, policy.labels))
             raise InputError(f"{self._fitter.bundle.id} has no class {label!r}; it has {known}")

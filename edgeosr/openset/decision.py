@@ -51,14 +51,14 @@ def nearest_and_score(evidence: np.ndarray, strangeness: np.ndarray) -> tuple[np
 class Decider:
     def __init__(self, table: ScoreTable, rates: list[float], plain_score: float | None = None) -> None:
         self._table, self._plain_score = table, -np.inf if plain_score is None else plain_score
-        self._support = support(table.counts, rates)
+        self.support = support(table.counts, rates)
 
     def decide(self, nearest: np.ndarray, scores: np.ndarray, en0_db: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each pulse's p-value, and whether it is known."""
         plain = np.isfinite(scores) & (scores < self._plain_score)
         scores = levelled(self._table.trend, scores, en0_db)
         own = nearest, np.searchsorted(self._table.bin_edges, en0_db).clip(0, len(self._table.bin_edges))
-        cell = self._support.rows[own], self._support.columns[own]
+        cell = self.support.rows[own], self.support.columns[own]
         tails, ranks = self._table.scores[cell], self._table.ranks[cell]
         reached = (tails >= np.where(np.isfinite(scores), scores, np.inf)[:, None]).sum(axis=1)
         pulse = np.arange(len(scores))
@@ -66,5 +66,5 @@ class Decider:
         with np.errstate(invalid="ignore", divide="ignore"):
             between = np.nan_to_num((tails[above] - scores) / (tails[above] - tails[below])).clip(0, 1 - 1e-6)
         as_strange = np.where(reached > 0, ranks[above] + np.floor(between * (ranks[below] - ranks[above])), 0)
-        p_values = np.maximum((1 + as_strange) / (1 + self._support.counts[own]), plain * _PLAIN_P_VALUE)
-        return p_values, p_values > self._support.rates[own]
+        p_values = np.maximum((1 + as_strange) / (1 + self.support.counts[own]), plain * _PLAIN_P_VALUE)
+        return p_values, p_values > self.support.rates[own]

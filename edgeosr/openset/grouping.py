@@ -79,7 +79,7 @@ class Grouper:
             own = rows[ids == group.id]
             group.centre = group.centre * np.float32(np.exp(-len(own) / _MEMORY)) + own.sum(axis=0)
             group.count, group.last_seen = group.count + len(own), now
-            group.latest = [*group.latest, *own[-_REVIEWED:].astype(np.float16)][-_REVIEWED:]
+            group.latest = [*group.latest, *own.astype(np.float16)][-_REVIEWED:]
             group.until_review -= len(own)
             if group.until_review <= 0:
                 self._review(group)

@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.openset.decision import Decider, support
+from edgeosr.openset.decision import Decider
 from edgeosr.openset.prototype import Prototype
 from edgeosr.openset.references import References
 from edgeosr.openset.table import ScoreTable
-from edgeosr.openset.thresholds import ClassSupport, Rule, Thresholds
+from edgeosr.openset.thresholds import REASONS, ClassSupport, Rule, Thresholds
 
 # Of pulses like those that were rejected or muted, this share is let through.
 _MISSED = 0.01
-REJECTED, FREQUENCY, WIDTH = 1, 2, 3
 
 
 class Known(NamedTuple):
@@ -40,7 +39,7 @@ class Site(NamedTuple):
 class Decisions(NamedTuple):
     """`nearest` indexes the policy's labels. `taught` marks what a rule decided.
 
-    `muted_by` is the version of the rule that hides a pulse, or 0. `reasons` are 0, REJECTED, FREQUENCY or WIDTH.
+    `muted_by` is the version of the rule that hides a pulse, or 0. `reasons` index REASONS.
     """
 
     nearest: np.ndarray
@@ -49,6 +48,13 @@ class Decisions(NamedTuple):
     taught: np.ndarray
     muted_by: np.ndarray
     reasons: np.ndarray
+
+
+def _worst_cells(deciders: list[Decider]) -> list[tuple[float, int, bool]]:
+    """For each class: the highest rate, the fewest pulses, and whether any cell is pooled with other classes."""
+    rows, _, counts, rates = map(np.hstack, zip(*(each.support for each in deciders), strict=True))
+    pooled = (rows != np.arange(len(rows))[:, None]).any(axis=1)
+    return list(zip(rates.max(axis=1).tolist(), counts.min(axis=1).tolist(), pooled.tolist(), strict=True))
 
 
 class Policy:
@@ -71,7 +77,6 @@ class Policy:
         self._deciders = [Decider(table, self._rates, known.plain_score) for table in known.tables]
         self._site_deciders = [Decider(table, self._rates, known.plain_score) for table in site.tables] if site else []
         self._claims = [each for each in prototypes if each[0].kind != "mute"]
-        self._prototypes = prototypes
         self._mutes: list[tuple[Rule, Prototype | None]] = [
             (rule, None) for rule in thresholds.rules if rule.kind == "mute" and not rule.pulses
         ]
@@ -88,9 +93,6 @@ class Policy:
     @cached_property
     def _rates_in_force(self) -> dict[str, tuple[float, float]]:
         return {each.label: (each.supported, 1 / (1 + each.n)) for each in reversed(self.summary())}
-
-    def with_rates(self, thresholds: Thresholds) -> "Policy":
-        return Policy(self._known, thresholds, self._site, self._prototypes)
 
     def decide(self, pulses: np.ndarray, nearest: np.ndarray, scores: np.ndarray, embeddings: np.ndarray) -> Decisions:
         count = len(pulses)
@@ -121,10 +123,10 @@ class Policy:
 
     @staticmethod
     def _hold_to_limits(made: Decisions, pulses: np.ndarray, limits: np.ndarray) -> None:
-        for row, (column, reason) in enumerate((("frequency_hz", FREQUENCY), ("width_s", WIDTH))):
+        for row, (column, reason) in enumerate((("frequency_hz", "frequency"), ("width_s", "width"))):
             outside = made.known & ((pulses[column] < limits[:, row, 0]) | (pulses[column] > limits[:, row, 1]))
             made.known[outside], made.p_values[outside] = False, 0
-            made.taught[outside], made.reasons[outside] = True, reason
+            made.taught[outside], made.reasons[outside] = True, REASONS.index(reason)
 
     def _rate_of(self, rule: Rule, prototype: Prototype) -> float:
         return max(self.thresholds.rates([rule.label])[0] if rule.label else _MISSED, prototype.lowest_rate)
@@ -154,7 +156,8 @@ class Policy:
                 best[rows], unmeasured[rows] = self._known.references.distances(embeddings[rows], nearest[rows]), False
             rows = within & np.isfinite(scores) & (distances < best)
             best[rows], made.taught[rows], made.known[rows] = distances[rows], True, rule.kind == "class"
-            made.p_values[rows], made.reasons[rows] = (p_values[rows], 0) if rule.label else (0, REJECTED)
+            made.p_values[rows] = p_values[rows] if rule.label else 0
+            made.reasons[rows] = REASONS.index(None if rule.label else "rejected")
             made.nearest[rows] = self.labels.index(rule.label) if rule.label else nearest[rows]
 
     def shares_taken(self, version: int) -> dict[str, float]:
@@ -173,18 +176,15 @@ class Policy:
         return shares
 
     def summary(self) -> list[ClassSupport]:
-        sources = {"bundle": self._known.tables} | ({"site": self._site.tables} if self._site else {})
-        supports = {name: [support(table.counts, self._rates) for table in tables] for name, tables in sources.items()}
+        return self._summary
+
+    @cached_property
+    def _summary(self) -> list[ClassSupport]:
         rows = []
-        for row, label in enumerate(self._known.labels):
+        by_source = [_worst_cells(each) for each in (self._deciders, self._site_deciders) if each]
+        for row, (label, rate) in enumerate(zip(self._known.labels, self._rates, strict=True)):
             at_site = bool(self._site and self._site.covered[row])
-            cells = supports["site" if at_site else "bundle"]
-            supported = max(float(each.rates[row].max()) for each in cells)
-            count = min(int(each.counts[row].min()) for each in cells)
-            pooled = any(bool((each.rows[row] != row).any()) for each in cells)
-            rows.append(
-                ClassSupport(label, self._rates[row], supported, count, pooled, "site" if at_site else "bundle")
-            )
+            rows.append(ClassSupport(label, rate, *by_source[at_site][row], "site" if at_site else "bundle"))
         for rule, prototype in self._claims:
             if rule.label:
                 rates = self.thresholds.rates([rule.label])[0], self._rate_of(rule, prototype)

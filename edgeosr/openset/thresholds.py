@@ -1,6 +1,6 @@
 """All that the operator has asked for. It names no bundle and holds no scores, so it outlives any bundle."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -8,6 +8,10 @@ Rate = Annotated[float, Meta(gt=0, lt=1)]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Band = tuple[float, float]
 RuleKind = Literal["calibration", "class", "rejection", "mute", "name", "limits"]
+# Why a rule called a pulse unknown. On the wire, and in arrays, each is its position here.
+Reason = Literal["rejected", "frequency", "width"]
+REASONS: tuple[Reason | None, ...] = (None, *get_args(Reason))
+MAX_RULES = 200
 
 
 class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -17,7 +21,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     band and widths, and of its class if it has one. Limits are where pulses `of_class` must lie.
     """
 
-    version: int
+    version: Annotated[int, Meta(ge=0, le=(1 << 32) - 1)]
     kind: RuleKind
     pulses: Digest | None = None
     count: int = 0
@@ -47,7 +51,7 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
     version: int = 0
     false_reject: Rate = 0.01
     by_label: dict[str, Rate] = {}
-    rules: list[Rule] = []
+    rules: Annotated[list[Rule], Meta(max_length=MAX_RULES)] = []
     before: int = 0
     time: str | None = None
     origin: str | None = None

@@ -11,6 +11,7 @@ from helpers import FIXTURES, chirp_train, command_here, pulses_in, run_here
 from edgeosr.field.state import State
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.bookkeeper import Bookkeeper
+from edgeosr.runtime.daemon import Daemon
 
 INSTALL = ("install", FIXTURES / "format-1.eosr", "--precision", "fp32")
 
@@ -82,13 +83,15 @@ def test_a_new_bundle_under_which_the_daemon_fails_is_given_up_but_a_proven_one_
     assert running()[0] == "format-1"
 
 
-def test_a_new_bundle_is_given_up_after_three_daemons_die_starting_it(monkeypatch):
+# A watchdog's kill, like a power cut, gives the daemon no chance to note anything.
+@pytest.mark.parametrize("dying_in", [(Recogniser, "judge"), (Daemon, "run")])
+def test_a_new_bundle_is_given_up_after_three_daemons_die_with_it(dying_in, monkeypatch):
     command_here(*INSTALL, "--state", "state")
     untried = State("state").installs()
     for deaths, bundle in ((2, "format-1"), (3, "radar")):
         State("state").note_installs(untried)
         for _ in range(deaths):
             with monkeypatch.context() as patch, pytest.raises(PowerCut):
-                patch.setattr(Recogniser, "judge", cut_power)
+                patch.setattr(*dying_in, cut_power)
                 running()
         assert running()[0] == bundle
