@@ -11,7 +11,9 @@ Format = Annotated[str | None, Option(help="Sample format of bare samples: ci16_
 Rate = Annotated[float | None, Option(help="Samples per second, where the input does not say.")]
 Frequency = Annotated[float | None, Option(help="Centre frequency in hertz, where the input does not say.")]
 Channel = Annotated[int | None, Option(min=0, help="Which channel or stream, where there are several.")]
-Variable = Annotated[str | None, Option(help="Which array of a MATLAB, NumPy or HDF5 file holds the samples.")]
+Variable = Annotated[
+    str | None, Option(help="Which array of a MATLAB, NumPy or HDF5 file (I,Q for two), or recording of an archive.")
+]
 Inverted = Annotated[bool, Option("--inverted", help="The receiver mirrors its spectrum.")]
 StateFolder = Annotated[Path | None, Option("--state", help="The daemon's state folder.")]
 BackendName = Annotated[str | None, Option("--backend", help="auto, tensorrt or cpu. A named one never falls back.")]

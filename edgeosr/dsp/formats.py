@@ -43,8 +43,19 @@ class SampleFormat:
     def to_float(self, values: np.ndarray) -> np.ndarray:
         """Complex64 or float32 samples."""
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = (values.astype(np.float32) - np.float32(self.offset)) * np.float32(self.scale)
+            scaled = values.astype(np.float32, order="C")
+        if self.offset:
+            scaled -= np.float32(self.offset)
+        if self.scale != 1:
+            scaled *= np.float32(self.scale)
         return scaled.view(np.complex64) if self.is_complex else scaled
+
+    def to_valid_float(self, values: np.ndarray) -> np.ndarray:
+        """The same, with 0 for each invalid sample."""
+        samples = self.to_float(values)
+        if self.count_invalid(values):
+            samples[self._invalid(values)] = 0
+        return samples
 
     def from_float(self, samples: np.ndarray) -> np.ndarray:
         """Stored values for complex64 samples, clipped to the format. A real format keeps I alone."""
@@ -58,7 +69,7 @@ class SampleFormat:
     def inverted(self, values: np.ndarray, first_sample: int) -> np.ndarray:
         """The same samples with their spectrum mirrored: I and Q change places, or odd real samples change sign."""
         if self.is_complex:
-            return values.reshape(-1, 2)[:, ::-1].ravel()
+            return np.stack([values[1::2], values[::2]], -1, dtype=values.dtype).ravel()
         mirrored = values.copy()
         odd = mirrored[1 - first_sample % 2 :: 2]
         odd[:] = self.from_float(-self.to_float(odd))
@@ -68,7 +79,10 @@ class SampleFormat:
         """How many samples hold NaN, infinity or an absurd value."""
         if self.dtype.kind != "f" or not len(values) or max(values.max(), -values.min()) < LARGEST_VALUE:
             return 0
-        return int((~(np.abs(values) < LARGEST_VALUE)).reshape(-1, self.values_per_sample).any(axis=1).sum())
+        return int(self._invalid(values).sum())
+
+    def _invalid(self, values: np.ndarray) -> np.ndarray:
+        return (~(np.abs(values) < LARGEST_VALUE)).reshape(-1, self.values_per_sample).any(axis=1)
 
 
 @cache
@@ -80,6 +94,12 @@ def sample_format(name: str) -> SampleFormat:
     value = narrow or wide
     dtype = np.dtype(f"{'>' if order == 'b' else '<'}{value[0]}{int(value[1:]) // 8}")
     return SampleFormat(f"{kind}{narrow}" if narrow else name.lower(), dtype, kind == "c")
+
+
+def format_of(dtype: np.dtype, is_complex: bool) -> SampleFormat:
+    """The format whose values have this type."""
+    order = "be" if dtype.str.startswith(">") else "le"
+    return sample_format(f"{'c' if is_complex else 'r'}{dtype.kind}{8 * dtype.itemsize}_{order}")
 
 
 COMPLEX_FLOAT = sample_format("cf32_le")

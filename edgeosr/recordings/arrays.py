@@ -14,6 +14,7 @@ from edgeosr.errors import InputError
 from edgeosr.recordings.damage import reading
 from edgeosr.recordings.mat5 import HEADER_BYTES, mat5_variables
 from edgeosr.recordings.npy import npy_variables, npz_variables
+from edgeosr.recordings.recording import rate_of_interval
 from edgeosr.recordings.variable import Fetch, Key, Variable
 
 ARRAY_SUFFIXES = (".mat", ".npy", ".npz", ".h5", ".hdf5", ".hdf")
@@ -81,7 +82,7 @@ def rate_in(variables: dict[str, Variable], beside: str = "") -> float | None:
     """The sample rate, from a variable or attribute such as `fs` or `sample_rate`."""
     rate = _scalar(variables, _RATE, beside)
     if rate is None and (interval := _scalar(variables, _INTERVAL, beside)):
-        rate = float(f"{1 / interval:.15g}")
+        return rate_of_interval(interval)
     return rate if rate and RATES[0] <= rate <= RATES[1] else None
 
 

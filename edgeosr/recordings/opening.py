@@ -1,72 +1,91 @@
 """Opening whatever recording the user names."""
 
 import dataclasses
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
 
-from edgeosr.dsp.formats import sample_format
-from edgeosr.dsp.inputs import RATES
 from edgeosr.errors import InputError
-from edgeosr.recordings.recording import Capture, Recording
-from edgeosr.recordings.sigmf import META, read_sigmf, sigmf_pair
-from edgeosr.recordings.stores import whole_file
+from edgeosr.recordings.arrays import ARRAY_SUFFIXES
+from edgeosr.recordings.blue import read_blue
+from edgeosr.recordings.names import FORMAT_OF_SUFFIX, named
+from edgeosr.recordings.raw import read_raw
+from edgeosr.recordings.recording import Recording
+from edgeosr.recordings.series import read_series
+from edgeosr.recordings.sigmf import DATA, META, read_sigmf, sigmf_pair
+from edgeosr.recordings.sigmf_archive import ARCHIVE_SUFFIXES, read_archive
+from edgeosr.recordings.stated import Stated
+from edgeosr.recordings.stores import Converted
+from edgeosr.recordings.wav import read_wav
 
-_CONTAINERS = {".wav", ".mat", ".npy", ".npz", ".sigmf", ".pcap", ".pcapng", ".zip", ".gz"}
-_SUFFIXES = {META, ".sigmf", ".wav", ".mat", ".npy", ".npz", ".h5", ".hdf5", ".pcap", ".pcapng", ".tmp"}
-_SUFFIXES |= {".cu8", ".cs8", ".cs16", ".cf32", ".cfile", ".complex", ".complex16s", ".complex32s", ".iq", ".raw"}
+Reader = Callable[[Path, Stated], Recording]
 
-
-@dataclass(frozen=True)
-class Stated:
-    """What the user says about samples that carry no metadata."""
-
-    format: str | None = None
-    rate: float | None = None
-    frequency: float | None = None
-    channel: int | None = None
-    variable: str | None = None
-    inverted: bool = False
-
-    def __post_init__(self) -> None:
-        if self.rate is not None and not RATES[0] <= self.rate <= RATES[1]:
-            raise InputError(f"--rate {self.rate:g} is not a sample rate; give samples per second, such as 50e6")
-        if self.frequency is not None and not math.isfinite(self.frequency):
-            raise InputError(f"--frequency {self.frequency} is not a frequency; give hertz, such as 433.92e6")
-        if self.format:
-            sample_format(self.format)
+# Each reader, with the ends of its files' names and the ways in which the files begin.
+_READERS: list[tuple[Reader, tuple[str, ...], tuple[bytes, ...]]] = [
+    (read_archive, ARCHIVE_SUFFIXES, ()),
+    (read_wav, (".wav", ".rf64"), (b"RIFF", b"RF64", b"BW64")),
+    (read_blue, (".blue", ".prm"), (b"BLUEEEEI", b"BLUEIEEE")),
+    (read_series, ARRAY_SUFFIXES, (b"\x93NUMPY", b"MATLAB ", b"\x89HDF\r\n")),
+]
+_SUFFIXES = (META, ".iq", ".raw", *FORMAT_OF_SUFFIX, *(suffix for _, suffixes, _ in _READERS for suffix in suffixes))
+_PACKED = (".zip", ".gz", ".xz", ".bz2", ".zst", ".tar", ".7z", ".flac")
 
 
 def is_sigmf(path: Path) -> bool:
+    """Whether it is one of a SigMF pair, or the name that they share."""
     return bool(path.name) and sigmf_pair(path)[0].is_file()
+
+
+def _reader_by_content(path: Path) -> Reader | None:
+    with path.open("rb") as file:
+        head = file.read(8)
+    return next((reader for reader, _, starts in _READERS if head.startswith(starts)), None)
 
 
 def looks_like_recording(path: Path) -> bool:
     """By its name, for walking a folder. A SigMF pair counts once, as its metadata file."""
-    return not path.name.startswith(".") and path.suffix.lower() in _SUFFIXES
+    if path.name.startswith("."):
+        return False
+    # BLUE's usual suffix is everyone else's too.
+    return path.name.lower().endswith(_SUFFIXES) or (
+        path.suffix.lower() == ".tmp" and path.is_file() and _reader_by_content(path) is read_blue
+    )
+
+
+def _reader(path: Path, stated: Stated) -> Reader:
+    name, exists = path.name.lower(), path.is_file()
+    if exists and path.suffix not in (META, DATA):
+        by_name = next((reader for reader, suffixes, _ in _READERS if name.endswith(suffixes)), None)
+        if reader := _reader_by_content(path) or by_name:
+            return reader
+    if is_sigmf(path):
+        return read_sigmf
+    if not exists:
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}; give a recording's path")
+    if name.endswith(_PACKED):
+        raise InputError(f"{path} is packed or compressed; unpack it, and give the recording in it")
+    if name.endswith(".sigmf-collection"):
+        raise InputError(f"{path} only lists recordings; give one of their {META} files")
+    if name.endswith(DATA) and not stated.format:
+        raise InputError(f"{sigmf_pair(path)[0]} is missing; put it beside the samples, or give --format and --rate")
+    return read_raw
 
 
 def open_recording(path: Path, stated: Stated | None = None) -> Recording:
-    """A SigMF recording or a file of bare samples. What the user states overrides the metadata."""
-    stated = stated or Stated()
-    if is_sigmf(path):
-        recording = read_sigmf(path, stated.format)
-    elif not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}; give a recording's path")
-    elif path.suffix.lower() in _CONTAINERS:
-        raise InputError(f"{path}: {path.suffix} files cannot be read; save it as a SigMF pair or as bare samples")
-    elif stated.format is None:
-        raise InputError(f"{path} has no SigMF metadata beside it; give its --format (such as ci16_le) and --rate")
-    else:
-        kind = sample_format(stated.format)
-        recording = Recording(path, kind, None, [Capture(0)], store=whole_file(path, kind))
+    """The rate and the frequency are the user's, else those in the file, else those in its name."""
+    stated, name = stated or Stated(), named(path)
+    reader = _reader(path, stated)
+    if stated.variable and reader not in (read_series, read_archive):
+        raise InputError(f"{path} has no variables; --variable is for MATLAB, NumPy and HDF5 files and SigMF archives")
+    recording = reader(path, stated)
     captures = recording.captures
-    if stated.frequency is not None:
-        captures = [capture._replace(frequency=stated.frequency) for capture in captures]
+    if stated.frequency is not None or all(capture.frequency is None for capture in captures):
+        frequency = name.frequency if stated.frequency is None else stated.frequency
+        captures = [capture._replace(frequency=frequency) for capture in captures]
     return dataclasses.replace(
         recording,
-        rate=stated.rate or recording.rate,
+        rate=stated.rate or recording.rate or name.rate,
         captures=captures,
+        store=Converted(recording.store, recording.format.inverted) if stated.inverted else recording.store,
     )
 
 

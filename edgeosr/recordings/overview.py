@@ -5,8 +5,10 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from edgeosr.dsp.formats import LARGEST_VALUE
 from edgeosr.recordings.recording import CHUNK_SAMPLES, Recording
+
+# Few enough values to stay in the cache, and for their sum in float32 to be right to seven places.
+_PIECE = 1 << 16
 
 
 class Overview(Struct, frozen=True):
@@ -30,10 +32,10 @@ def overview(recording: Recording) -> Overview:
     energy, invalid = 0.0, 0
     for start in range(0, count, CHUNK_SAMPLES):
         values = recording.read(start, min(start + CHUNK_SAMPLES, count))
-        samples = sample_format.to_float(values)
-        if spoilt := sample_format.count_invalid(values):
-            samples, invalid = samples[np.abs(samples) < LARGEST_VALUE], invalid + spoilt
-        energy += float(np.square(samples.view(np.float32)).sum())
+        for piece in np.split(values, range(_PIECE, len(values), _PIECE)):
+            invalid += sample_format.count_invalid(piece)
+            floats = sample_format.to_valid_float(piece).view(np.float32)
+            energy += float(np.square(floats, out=floats).sum())
     numbers = recording.pulses["label"]
     per_label = np.bincount(numbers[numbers >= 0], minlength=len(recording.labels)).tolist()
     return Overview(

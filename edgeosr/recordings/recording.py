@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edgeosr.dsp.formats import SampleFormat
-from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, annotated_places, later
+from edgeosr.dsp.inputs import NO_TIME, RATES, Chunk, CutPulses, annotated_places, later
 from edgeosr.dsp.settings import MAX_PULSE_SAMPLES
 from edgeosr.errors import InputError
-from edgeosr.recordings.stores import FileRuns, Store
+from edgeosr.recordings.stores import FileRuns, Store, spare_bytes_of
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +31,11 @@ class Capture(NamedTuple):
     frequency: float | None = None
     time_ns: int = NO_TIME
     lost: int = 0
+
+
+def rate_of_interval(seconds: float) -> float | None:
+    """None if it is no sample rate. The rounding undoes that of the interval, so that 2e-7 gives 5e6."""
+    return float(f"{1 / seconds:.15g}") if 1 / RATES[1] <= seconds <= 1 / RATES[0] else None
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Recording:
     @property
     def spare_bytes(self) -> int:
         """Those that are left over after the last whole sample."""
-        return self.store.spare_bytes if isinstance(self.store, FileRuns) else 0
+        return spare_bytes_of(self.store)
 
     @property
     def byte_offset(self) -> int | None:
@@ -75,7 +80,7 @@ class Recording:
 
     def required_rate(self) -> float:
         if self.rate is None:
-            raise InputError(f"{self.path} does not state its sample rate; give --rate, or core:sample_rate in SigMF")
+            raise InputError(f"{self.path} does not state its sample rate; give --rate, such as 50e6")
         return self.rate
 
     def read(self, start: int, end: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """SigMF metadata, read and written."""
 
+import os
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +14,8 @@ from edgeosr.dsp.inputs import NO_TIME, RATES
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
 from edgeosr.recordings.recording import ANNOTATION, Capture, Recording
-from edgeosr.recordings.stores import whole_file
+from edgeosr.recordings.stated import Stated
+from edgeosr.recordings.stores import FileRuns, Run
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
 Index = Annotated[int, Meta(ge=0, le=2**61)]
@@ -37,7 +39,7 @@ class Global(Struct, rename=_core, omit_defaults=True):
 
 class CaptureEntry(Struct, rename=_core, omit_defaults=True):
     sample_start: Index
-    frequency: float | None = None
+    frequency: Annotated[float, Meta(ge=-1e300, le=1e300)] | None = None
     datetime: str | None = None
     header_bytes: Index = 0
 
@@ -80,21 +82,32 @@ def _time_ns(text: str | None, path: Path) -> int:
     return since // timedelta(seconds=1) * 10**9 + int(rest.removesuffix(zone)[:9].ljust(9, "0"))
 
 
-def read_sigmf(path: Path, format: str | None = None) -> Recording:
-    meta_path, data_path = sigmf_pair(path)
-    metadata = read_document(meta_path, Metadata, "SigMF metadata file")
-    header = metadata.header
-    if header.num_channels != 1:
-        raise InputError(f"{meta_path} has {header.num_channels} channels; save the one you want on its own")
-    if header.trailing_bytes or any(capture.header_bytes for capture in metadata.captures):
-        raise InputError(f"{meta_path} describes a data file with headers in it; save the bare samples instead")
-    if header.dataset:
-        data_path = meta_path.with_name(Path(header.dataset).name)
-    if not data_path.is_file():
-        raise InputError(f"{data_path} is missing; it holds the samples of {meta_path.name}")
+def read_metadata(path: Path) -> Metadata:
+    return read_document(path, Metadata, "SigMF metadata file")
+
+
+def _runs(entries: list[CaptureEntry], header: Global, data: Run, step: int) -> list[Run]:
+    """What is left of the data without the captures' headers and the trailer. A sample of each channel takes `step`."""
+    runs, at, done, end = [], data.offset, 0, data.offset + data.size - header.trailing_bytes
+    for entry in (entry for entry in entries if entry.header_bytes):
+        start = max(0, entry.sample_start - header.offset)
+        runs.append(Run(at, min((start - done) * step, end - at)))
+        at, done = at + (start - done) * step + entry.header_bytes, start
+    return [run for run in (*runs, Run(at, end - at)) if run.size > 0]
+
+
+def described(metadata: Metadata, name: Path, place: os.PathLike, data: Run, stated: Stated) -> Recording:
+    """The recording whose data file is that run of `place`. Messages call it `name`."""
+    header, entries = metadata.header, sorted(metadata.captures, key=lambda entry: entry.sample_start)
+    try:
+        kind = sample_format(stated.format or header.datatype)
+    except InputError as error:
+        raise InputError(f"{name}: core:datatype {error}") from None
+    channel, step = stated.channel_of(name, header.num_channels), kind.sample_bytes * header.num_channels
+    store = FileRuns(place, kind, _runs(entries, header, data, step), channel, header.num_channels)
     captures = [
-        Capture(max(0, entry.sample_start - header.offset), entry.frequency, _time_ns(entry.datetime, meta_path))
-        for entry in sorted(metadata.captures, key=lambda entry: entry.sample_start)
+        Capture(max(0, entry.sample_start - header.offset), entry.frequency, _time_ns(entry.datetime, name))
+        for entry in entries
     ]
     if not captures or captures[0].start:
         captures.insert(0, Capture(0))
@@ -110,6 +123,14 @@ def read_sigmf(path: Path, format: str | None = None) -> Recording:
         for entry in metadata.annotations
     )
     annotations = np.fromiter(rows, ANNOTATION, len(metadata.annotations))
-    kind = sample_format(format or header.datatype)
-    store = whole_file(data_path, kind)
-    return Recording(data_path, kind, header.sample_rate, captures, annotations, labels, store=store)
+    return Recording(Path(place), kind, header.sample_rate, captures, annotations, labels, store=store)
+
+
+def read_sigmf(path: Path, stated: Stated) -> Recording:
+    meta_path, data_path = sigmf_pair(path)
+    metadata = read_metadata(meta_path)
+    if metadata.header.dataset:
+        data_path = meta_path.parent / Path(metadata.header.dataset).name
+    if not data_path.is_file():
+        raise InputError(f"{data_path} is missing; it holds the samples of {meta_path.name}")
+    return described(metadata, meta_path, data_path, Run(0, data_path.stat().st_size), stated)

@@ -1,6 +1,8 @@
 """Where a recording's samples come from."""
 
-from collections.abc import Sequence
+import logging
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -8,6 +10,8 @@ import numpy as np
 
 from edgeosr.dsp.formats import SampleFormat
 from edgeosr.errors import InputError
+
+log = logging.getLogger(__name__)
 
 # Bounds the memory that the other channels of an interleaved file take while one is read.
 _PIECE_BYTES = 16 << 20
@@ -34,7 +38,12 @@ class FileRuns:
     """Samples that lie in runs of a file's bytes, perhaps interleaved with those of other channels."""
 
     def __init__(
-        self, path: Path, format: SampleFormat, runs: Sequence[Run] | np.ndarray, channel: int = 0, channels: int = 1
+        self,
+        path: os.PathLike,
+        format: SampleFormat,
+        runs: Sequence[Run] | np.ndarray,
+        channel: int = 0,
+        channels: int = 1,
     ) -> None:
         self._path, self._format, self._channel, self._channels = path, format, channel, channels
         self._step = format.sample_bytes * channels
@@ -42,11 +51,11 @@ class FileRuns:
         self._starts = np.append(0, np.cumsum(sizes // self._step))
         self.count = int(self._starts[-1])
         self.spare_bytes = int((sizes % self._step).sum())
-        self.byte_offset = int(self._offsets[0]) if len(sizes) == channels == 1 else None
+        self.byte_offset = int(self._offsets[0]) if len(sizes) == channels == 1 and isinstance(path, Path) else None
 
     def read(self, start: int, end: int) -> np.ndarray:
         values = np.empty((end - start, self._format.values_per_sample), self._format.dtype)
-        with self._path.open("rb") as file:
+        with Path(self._path).open("rb") as file:
             at, run = start, int(np.searchsorted(self._starts, start, side="right")) - 1
             while at < end:
                 if run == len(self._offsets):
@@ -64,5 +73,23 @@ class FileRuns:
         return values.ravel()
 
 
-def whole_file(path: Path, format: SampleFormat) -> FileRuns:
-    return FileRuns(path, format, [Run(0, path.stat().st_size)])
+class Converted:
+    """Another store's values after `convert`, which is also given the number of their first sample."""
+
+    def __init__(self, inner: Store, convert: Callable[[np.ndarray, int], np.ndarray]) -> None:
+        self._inner, self._convert = inner, convert
+        self.count, self.spare_bytes = inner.count, spare_bytes_of(inner)
+
+    def read(self, start: int, end: int) -> np.ndarray:
+        return self._convert(self._inner.read(start, end), start)
+
+
+def spare_bytes_of(store: Store) -> int:
+    return store.spare_bytes if isinstance(store, FileRuns | Converted) else 0
+
+
+def warn_if_cut_short(path: Path, promised: int, present: int) -> None:
+    if promised > present:
+        log.warning(
+            "%s is cut short: it lacks the last %d bytes of samples that its header gives", path, promised - present
+        )
