@@ -64,17 +64,22 @@ def open_arrays(path: Path) -> dict[str, Variable]:
     return {name: dataclasses.replace(each, fetch=partial(_guarded, path, each.fetch)) for name, each in usable.items()}
 
 
+def _parts(name: str) -> tuple[str, ...]:
+    return tuple(re.split("[./]", name))
+
+
 def _scalar(variables: dict[str, Variable], pattern: re.Pattern, beside: str) -> float | None:
     """The number with such a name that lies closest to the variable `beside`, unless two there disagree."""
-    own, found = re.split("[./]", beside), []
-    for name, each in variables.items():
-        *groups, last = re.split("[./]", name)
-        if pattern.fullmatch(re.sub("[_ :-]", "", last.lower())) and each.size == 1:
-            shared = next((depth for depth, group in enumerate(groups) if [group] != own[depth : depth + 1]), None)
-            # What describes another array says nothing of this one.
-            if not (each.is_text or each.is_complex or (shared is not None and name[: -len(last) - 1] in variables)):
-                found.append((len(groups) if shared is None else shared - 0.5, float(each[()].item())))
-    values = {value for closeness, value in found if closeness == max(found)[0]}
+    own, paths = _parts(beside), {_parts(name): each for name, each in variables.items()}
+    # A number that lies with another array says nothing of this one. One in a group of settings does.
+    with_arrays = {path[:depth] for path, each in paths.items() if each.size > 2 for depth in range(len(path) + 1)}
+    by_closeness: dict[int, list[Variable]] = {}
+    for path, each in paths.items():
+        group, is_number = path[:-1], each.size == 1 and not (each.is_text or each.is_complex)
+        around, named = group == own[: len(group)], pattern.fullmatch(re.sub("[_ :-]", "", path[-1].lower()))
+        if is_number and named and (around or not beside or group not in with_arrays):
+            by_closeness.setdefault(len(group) if around else -1, []).append(each)
+    values = {float(each[()].item()) for each in by_closeness[max(by_closeness)]} if by_closeness else set()
     return value if len(values) == 1 and math.isfinite(value := values.pop()) else None
 
 

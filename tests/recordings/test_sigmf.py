@@ -1,10 +1,10 @@
-import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 import sigmf
-from helpers import SHARED_DATA, noise, save_sigmf
+from helpers import noise, save_sigmf
+from saving import archive, pair, samples_of, some_pairs
 
 from edgeosr.dsp.formats import sample_format
 from edgeosr.errors import InputError
@@ -13,7 +13,8 @@ from edgeosr.recordings.overview import overview
 from edgeosr.runtime.simulated_inputs import Simulation
 from edgeosr.signals.recipe import load_recipe
 
-EXPECTED = SHARED_DATA / "formats" / "expected.json"
+PATH = Path("x.sigmf-meta")
+WIDE = [f"{kind}_{order}" for kind in ("f32", "f64", "i16", "u16", "i32", "u32") for order in ("le", "be")]
 
 
 @pytest.mark.parametrize("name", ["ci16_le", "cu8", "cf32_le"])
@@ -26,16 +27,39 @@ def test_the_sigmf_library_accepts_what_we_write_and_reads_the_same(name):
     assert len(ours.pulses) > 15
 
 
-@pytest.mark.skipif(not EXPECTED.exists(), reason="the outside format samples are absent")
-def test_outside_sigmf_files_read_as_their_makers_say():
-    entries = {name: each for name, each in json.loads(EXPECTED.read_text()).items() if name.endswith(".sigmf-meta")}
-    del entries["sigmf/sigmf_logo.sigmf-meta"]  # It has two channels.
-    assert len(entries) >= 7
-    for name, expected in entries.items():
-        facts = overview(open_recording(EXPECTED.parent / name))
-        for key in ("sample_rate", "center_frequency", "kind", "sample_count"):
-            assert getattr(facts, key) == expected[key], name
-        assert facts.rms == pytest.approx(expected["rms"], abs=expected["tolerance"]), name
+@pytest.mark.parametrize("kind", "rc")
+@pytest.mark.parametrize("values", ["i8", "u8", *WIDE])
+def test_every_datatype_of_three_channels_reads_as_the_sigmf_library_reads_it(kind, values):
+    floats = np.random.default_rng(0).uniform(-1, 1, 120).astype(np.float32)
+    stored = sample_format(f"r{values}").from_float(floats)
+    pair(PATH, stored.tobytes(), kind + values, num_channels=3)
+    theirs = sigmf.fromfile(PATH).read_samples()
+    np.testing.assert_allclose(samples_of(open_recording(PATH, Stated(channel=2))), theirs[:, 2], atol=1e-6)
+
+
+def test_with_no_channel_named_the_first_is_read_and_that_is_said(caplog):
+    pair(PATH, bytes(range(6)), "ri8", num_channels=2)
+    assert open_recording(PATH).read(0, 3).tolist() == [0, 2, 4]
+    assert "2 channels: reading channel 0" in caplog.text
+    with pytest.raises(InputError, match="--channel 0 to 1"):
+        open_recording(PATH, Stated(channel=2))
+
+
+def test_headers_and_a_trailer_in_another_file_are_not_samples():
+    captures = [{"core:sample_start": 0, "core:header_bytes": 4}, {"core:sample_start": 2, "core:header_bytes": 3}]
+    pair(PATH, b"head\1\2\3\4mid\5\6tail!", "ci8", captures, dataset="other.dat", trailing_bytes=5)
+    recording = open_recording(PATH)
+    assert [each.values.tolist() for each in recording.chunks()] == [[1, 2, 3, 4], [5, 6]]
+    assert (recording.path.name, recording.byte_offset) == ("other.dat", None)
+    pair(PATH, b"head\1\2", "ci8", captures[:1])
+    assert open_recording(PATH).byte_offset == 4
+
+
+def test_one_of_several_recordings_in_an_archive_must_be_named():
+    archive("x.sigmf", some_pairs(), names=("./a/a", "./b/b", "./b/._b"))
+    assert open_recording(Path("x.sigmf"), Stated(variable="b")).sample_count == 1499
+    with pytest.raises(InputError, match="2 recordings; give --variable one of 'a/a', 'b/b'"):
+        open_recording(Path("x.sigmf"))
 
 
 def test_each_capture_has_its_own_frequency_and_nanosecond_clock():
