@@ -30,6 +30,7 @@ from edgeosr.cli import (
     status,
     thresholds,
     train,
+    tune,
 )
 from edgeosr.errors import GpuFault, InputError
 
@@ -47,7 +48,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, distill.distill, export.export),
     *(evaluate.evaluate, kit.kit, install.install, run.run, listen.listen, status.status, doctor.doctor, bench.bench),
-    *(enroll.enroll, mute.mute, sign.sign),
+    *(enroll.enroll, mute.mute, tune.tune, sign.sign),
 ):
     app.command()(command)
 app.command("push", help="Send a signed bundle to a sensor and install it; the same as `install --to`.")(

@@ -11,7 +11,9 @@ _DEFAULT_PULSES = 1000
 
 def simulate(
     recipe: Annotated[str, Argument(help="A shipped recipe's name, or a TOML file.")],
-    out: Annotated[str, Option(help="A SigMF path, a .frames file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N.")],
+    out: Annotated[
+        str, Option(help="A SigMF path, a .frames file, -, udp://HOST:PORT, difi://HOST:PORT or serial://...")
+    ],
     seconds: Annotated[float | None, Option(min=0, max=1e9, help="Stop after this much signal.")] = None,
     pulses: Annotated[int | None, Option(min=1, help="Stop after this many. Files: 1,000 by default.")] = None,
     snr: Annotated[float | None, Option(min=-100, max=100, help="Give every pulse this SNR in dB.")] = None,
@@ -32,6 +34,8 @@ def simulate(
 
     address, loaded = parse_address(out), with_snr(load_recipe(recipe), snr)
     as_sigmf = address.kind == "file" and not address.frames
+    if address.protocol and (address.protocol != "vita49" or pre_cut or bare):
+        raise InputError(f"cannot stand in for {out} so; use udp://, or difi:// without --pre-cut or --bare")
     if pre_cut and (bare or as_sigmf):
         raise InputError("--pre-cut makes frames; write to a .frames file or a link, without --bare")
     if bare and address.kind == "file":

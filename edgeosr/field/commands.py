@@ -106,6 +106,18 @@ class Installed(Struct, frozen=True):
     daemon: Status | None
 
 
+class Tuned(Struct, frozen=True):
+    """`applied` says that this is a running daemon's tuning, and not only what is saved for the next."""
+
+    frequency: float | None
+    rate: float | None
+    applied: bool
+
+    def __str__(self) -> str:
+        known = ((self.frequency, "Hz"), (self.rate, "samples a second"))
+        return " at ".join(f"{value:,.12g} {unit}" for value, unit in known if value is not None)
+
+
 class Offer(Struct, frozen=True):
     """A file that waits to be fetched."""
 
@@ -234,6 +246,15 @@ class ChangeKeys(Command[list[str]], frozen=True):
     answer = list[str]
 
 
+class Tune(Command[Tuned], frozen=True):
+    """With nothing given, it only asks. `reset` first forgets what earlier ones said."""
+
+    frequency: float | None = None
+    rate: float | None = None
+    reset: bool = False
+    answer = Tuned
+
+
 class Have(Command[int], frozen=True):
     """How many bytes of a file the sensor holds, from its start."""
 
@@ -266,7 +287,7 @@ class Drop(Command[None], frozen=True):
 _DECODER = msgspec.msgpack.Decoder(
     GetStatus | GetFrontEnd | Show | History | SetRate | Calibrate | RollBack | Forget | Enrol | Reject | Mute
     | NameEmitter | Limit | ListEmitters | ListPulses | Label | OfferPulses | OfferClass | Install | ChangeKeys
-    | Have | Put | Get | Drop
+    | Tune | Have | Put | Get | Drop
 )  # fmt: skip
 
 

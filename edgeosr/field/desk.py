@@ -23,6 +23,7 @@ from edgeosr.field.teaching import Teacher
 from edgeosr.field.transfers import Transfers
 from edgeosr.field.tuning import Tuner
 from edgeosr.recordings.kept import pack_pulses, unpack_pulses
+from edgeosr.recordings.opening import Stated
 
 log = logging.getLogger(__name__)
 
@@ -83,6 +84,10 @@ class Desk:
                 return self._offer_class(command.label)
             case commands.Install():
                 return self._install(command, origin)
+            case commands.Tune():
+                Stated(rate=command.rate, frequency=command.frequency)  # Refuses what is neither.
+                given = {"frequency": command.frequency, "rate": command.rate}
+                return self._host.tune({k: v for k, v in given.items() if v is not None}, command.reset, origin)
             case commands.ChangeKeys():
                 return self._change_keys(command, origin, key)
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from edgeosr.bundle.file import Bundle, open_bundle, shipped_bundles
+from edgeosr.field.commands import Tuned
 from edgeosr.field.fitting import Fitter
-from edgeosr.field.state import State
+from edgeosr.field.state import Retuning, State
 from edgeosr.openset.policy import Policy
 from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.status import Status
@@ -34,6 +35,8 @@ class Host(Protocol):
         """Returns whether a daemon now decides by it."""
 
     def switch(self, fitter: Fitter, policy: Policy) -> None: ...
+
+    def tune(self, values: dict[str, float], reset: bool, origin: str) -> Tuned: ...
 
 
 class NoDaemon:
@@ -73,3 +76,12 @@ class NoDaemon:
 
     def switch(self, fitter: Fitter, policy: Policy) -> None:
         self._state.note_named_bundle(None)
+
+    def tune(self, values: dict[str, float], reset: bool, origin: str) -> Tuned:
+        before = Retuning() if reset else self._state.retuning()
+        saved = before.values | values
+        if values or reset:
+            # New values hold at the next start, whatever its options are.
+            options = {name: was for name, was in before.options.items() if name not in values}
+            self._state.note_retuning(Retuning(values=saved, options=options))
+        return Tuned(saved.get("frequency"), saved.get("rate"), applied=False)

@@ -35,6 +35,14 @@ class Installs(Struct, frozen=True, forbid_unknown_fields=True):
     reverted: str | None = None
 
 
+class Retuning(Struct, frozen=True, forbid_unknown_fields=True):
+    """What `edgeosr tune` said, and the options that it overruled, once a daemon has taken it up."""
+
+    format: Literal[1] = 1
+    values: dict[Annotated[str, msgspec.Meta(pattern="^(frequency|rate)$")], float] = {}
+    options: dict[str, float | None] = {}
+
+
 class State:
     def __init__(self, folder: Path | str | None = None) -> None:
         self.folder = Path(folder).expanduser() if folder else platformdirs.user_state_path("edgeosr")
@@ -79,6 +87,16 @@ class State:
             self.made("named-bundle.json").unlink(missing_ok=True)
         elif name != self.named_bundle():
             write_json(self.made("named-bundle.json"), name)
+
+    def retuning(self) -> Retuning:
+        path = self.folder / "tuning.json"
+        return read_document(path, Retuning, "saved tuning") if path.exists() else Retuning()
+
+    def note_retuning(self, retuning: Retuning) -> None:
+        if retuning.values:
+            write_json(self.made("tuning.json"), retuning)
+        else:
+            (self.folder / "tuning.json").unlink(missing_ok=True)
 
     def writing(self) -> FileLock:
         """Held by a daemon while it starts, and by a command that finds no daemon."""

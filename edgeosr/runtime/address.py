@@ -1,7 +1,8 @@
 """What the user writes for a source or a destination."""
 
+import re
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
@@ -14,6 +15,21 @@ _DEFAULT_BAUD = 115_200
 _OPTIONS = {"udp": {"encoding"}, "serial": {"encoding", "baud"}}
 _OUTPUT_OPTIONS, _REPORTS = {"reports", "budget"}, ("event", "heartbeat", "emitter", "pulse")
 FRAMES_SUFFIX = ".frames"
+# The schemes that only an input can have, each with its protocol, its options and its usual port.
+_RECEIVERS: dict[str, tuple[str, set[str], int | None]] = {
+    **dict.fromkeys(("difi", "vita49", "vita", "vrt"), ("vita49", {"clock"}, None)),
+    **dict.fromkeys(("zmq", "zeromq", "zmq+tcp"), ("zmq", {"key"}, None)),
+    **dict.fromkeys(("rtl_tcp", "rtl-tcp", "rtltcp"), ("rtl_tcp", {"gain", "ppm", "bias_tee"}, 1234)),
+}
+# GNU Radio's headers: by our names, by those of its menu, and by its numbers. Only letters and digits count.
+_HEADERS = {
+    **dict.fromkeys(("none", "0"), "none"),
+    **dict.fromkeys(("seq", "seqnum", "sequence", "1"), "seq"),
+    **dict.fromkeys(("seqsize", "seqplussize", "sequencesize", "2"), "seq-size"),
+}
+_USAGE = (
+    "use a file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N; an input may also be difi://, zmq:// or rtl_tcp://"
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +37,7 @@ class Address:
     """`place` is a path, or a host. `frames` says that reports there are frames, not JSON lines.
 
     An output takes only the types of record in `reports`, if there are any, and `budget` bytes a second, if not 0.
+    A receiver that speaks a `protocol` of its own has `settings` for it, and the kind of any host and port, `udp`.
     """
 
     text: str
@@ -31,6 +48,8 @@ class Address:
     frames: bool = False
     reports: frozenset[str] = frozenset()
     budget: int = 0
+    protocol: str | None = None
+    settings: dict[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def live(self) -> bool:
@@ -38,6 +57,8 @@ class Address:
 
     def udp_socket(self) -> tuple[socket.socket, Any]:
         """A new socket of the right family, and this address as that socket needs it."""
+        if self.protocol:
+            raise InputError(f"{self.text} can only be an input of samples; reports and commands take udp://HOST:PORT")
         try:
             found = socket.getaddrinfo(self.place, self.port, type=socket.SOCK_DGRAM)
         except (socket.gaierror, UnicodeError):
@@ -46,21 +67,29 @@ class Address:
         return socket.socket(family, socket.SOCK_DGRAM), where
 
 
+def host_and_port(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def udp_name(listener: socket.socket) -> str:
     """With the port that it really has."""
-    host, port = listener.getsockname()[:2]
-    return f"udp://{f'[{host}]' if ':' in host else host}:{port}"
+    return f"udp://{host_and_port(*listener.getsockname()[:2])}"
 
 
 def is_console(port: str) -> bool:
     return Path(port).resolve().name in ("ttyTCU0", "ttyUTC0")
 
 
-def address_options(text: str, kind: str, query: str) -> dict[str, Any]:
-    """As the fields of an address."""
-    given, allowed = dict(parse_qsl(query, keep_blank_values=True)), _OPTIONS.get(kind, set()) | _OUTPUT_OPTIONS
+def _given(text: str, query: str, allowed: set[str]) -> dict[str, str]:
+    given = dict(parse_qsl(query, keep_blank_values=True))
     if unknown := set(given) - allowed:
         raise InputError(f"{text}: there is no option {unknown.pop()}; use {', '.join(sorted(allowed))}")
+    return given
+
+
+def address_options(text: str, kind: str, query: str) -> dict[str, Any]:
+    """As the fields of an address."""
+    given = _given(text, query, _OPTIONS.get(kind, set()) | _OUTPUT_OPTIONS)
     if given.get("encoding", "json") not in ("json", "frames"):
         raise InputError(f"{text}: encoding must be json or frames")
     reports = frozenset(each.strip().lower().removesuffix("s") for each in given.get("reports", "event").split(","))
@@ -82,17 +111,29 @@ def parse_address(text: str) -> Address:
         options = address_options(text, "file", query)
         options["frames"] = path.lower().endswith(FRAMES_SUFFIX)
         return Address(text, "stdio", **options) if path == "-" else Address(text, "file", path, **options)
-    usage = "use a file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N"
+    scheme, _, rest = text.partition("://")
+    scheme = scheme.lower()
     try:
-        port = (url := urlsplit(text)).port
+        port = (url := urlsplit(f"//{rest}")).port  # To urlsplit, a scheme with an underscore is none.
     except ValueError as error:
-        raise InputError(f"{text} is not an address ({error}); {usage}") from None
-    if url.scheme not in _OPTIONS:
-        raise InputError(f"{text}: {url.scheme}:// is not supported; {usage}")
-    options = address_options(text, url.scheme, url.query)
-    if url.scheme == "udp":
+        raise InputError(f"{text} is not an address ({error}); {_USAGE}") from None
+    if scheme not in (*_OPTIONS, *_RECEIVERS):
+        raise InputError(f"{text}: {scheme}:// is not supported; {_USAGE}")
+    if scheme in _RECEIVERS:
+        protocol, allowed, usual_port = _RECEIVERS[scheme]
+        options = {"protocol": protocol, "settings": _given(text, url.query, allowed)}
+        port = usual_port if port is None else port
+    elif scheme == "udp" and "header=" in url.query:
+        options = {
+            "protocol": _HEADERS.get(re.sub(r"[\W_]", "", _given(text, url.query, {"header"})["header"].lower()))
+        }
+        if not options["protocol"]:
+            raise InputError(f"{text}: header must be none, seq or seq-size, as in GNU Radio's UDP sink")
+    else:
+        options = address_options(text, scheme, url.query)
+    if scheme != "serial":
         if port is None:
-            raise InputError(f"{text} has no port; write udp://HOST:PORT")
+            raise InputError(f"{text} has no port; write {scheme}://HOST:PORT")
         return Address(text, "udp", url.hostname or LOOPBACK, port, **options)
     if url.netloc or not url.path:
         raise InputError(f"{text} is not a serial port; write serial:///dev/ttyX?baud=N, with three slashes")

@@ -4,11 +4,13 @@ import logging
 import time
 
 from edgeosr.bundle.file import Bundle
+from edgeosr.field.commands import Tuned
 from edgeosr.field.fitting import Fitter
 from edgeosr.field.state import State
 from edgeosr.openset.policy import Policy
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.daemon import Daemon
+from edgeosr.runtime.sources.retuning import recall_tuning, retune
 from edgeosr.selection.chooser import Chooser
 from edgeosr.selection.records import Choice
 from edgeosr.wire.emitters import Emitter
@@ -26,6 +28,7 @@ class RunningHost:
     def __init__(self, state: State, daemon: Daemon, chooser: Chooser, pinned: bool) -> None:
         self._state, self._daemon, self._chooser, self._pinned = state, daemon, chooser, pinned
         self._proved_at = self._judged_before = float("inf")
+        recall_tuning(daemon.intake.source, state)
 
     def begin_with(self, bundle: Bundle) -> Choice:
         recogniser, choice = self._chooser.open(bundle)
@@ -70,6 +73,12 @@ class RunningHost:
         self.fitter = fitter
         self._begin_trial()
         log.info("switched to %s on %s", fitter.bundle.id, choice)
+
+    def tune(self, values: dict[str, float], reset: bool, origin: str) -> Tuned:
+        tuned = retune(self._daemon.intake.source, self._state, values, reset)
+        if values or reset:
+            self._daemon.tell("input", f"tuned to {tuned}, by {origin}")
+        return tuned
 
     def has_just_proved_itself(self) -> bool:
         """True until `end_trial`, once the bundle has run well for long enough."""

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from edgeosr.dsp.inputs import Chunk, Input
@@ -11,6 +12,7 @@ from edgeosr.runtime.address import Address
 from edgeosr.runtime.links import SerialLink
 from edgeosr.wire.frames import MAX_FRAME, stuff
 from edgeosr.wire.samples import SampleFramer
+from edgeosr.wire.vita_sending import DifiPacker
 
 # The payload of an ordinary Ethernet frame, and of a jumbo one.
 _DATAGRAM, _JUMBO = 1472, 8972
@@ -20,7 +22,7 @@ _SHORTEST_SLEEP_S = 0.0005
 def _writer(address: Address, framed: bool, stack: ExitStack) -> tuple[Callable[[bytes], object], int]:
     """How to send one message, and how large it may be."""
     if address.kind == "udp":
-        sender, where = address.udp_socket()
+        sender, where = replace(address, protocol=None).udp_socket()
         stack.enter_context(sender)
         return lambda data: sender.sendto(data, where), _JUMBO if where[0].startswith("127.") else _DATAGRAM
     write: Callable[[bytes], object]
@@ -46,13 +48,16 @@ def _span_s(item: Input) -> tuple[float, float]:
 
 
 def send(inputs: Iterable[Input], address: Address, framed: bool, speed: float) -> None:
-    """Send frames, or bare samples. On a link, keep to `speed` times real time at most."""
+    """Send frames, bare samples or, to its address, DIFI. On a link, keep to `speed` times real time at most."""
     with ExitStack() as stack:
         write, size = _writer(address, framed, stack)
-        framer = SampleFramer(size)
+        framer, packer = SampleFramer(size), DifiPacker(size, time.time_ns())
         origin: float | None = None
         for item in inputs:
-            messages = list(framer.frames(item) if framed else _bare(item, size))
+            if address.protocol == "vita49" and isinstance(item, Chunk):
+                messages = list(packer.packets(item))
+            else:
+                messages = list(framer.frames(item) if framed else _bare(item, size))
             begin, end = (seconds / speed for seconds in _span_s(item))
             # A sender that has fallen behind carries on from there; catching up would be a burst.
             behind = time.monotonic() - begin - 0.05

@@ -6,16 +6,13 @@ import mmap
 import os
 import select
 import socket
-import time
-from typing import Protocol
 
 import numpy as np
 
 from edgeosr.runtime.counters import Counters
-from edgeosr.runtime.sources.transports import WAIT_S
+from edgeosr.runtime.sources.screen import Screen
+from edgeosr.runtime.sources.transports import WAIT_S, Pace
 
-# Reads are this far apart, so that batches grow with the load. Waking for each datagram costs more than reading it.
-_GATHER_S = 0.0015
 # Any datagram fits a slot, and only the pages that they touch take memory. The odd size spreads them over the cache.
 _SLOTS, _SLOT_BYTES = 256, (1 << 16) + 64
 _SO_RXQ_OVFL = 40
@@ -36,19 +33,12 @@ _recvmmsg = ctypes.PyDLL(None, use_errno=True).recvmmsg
 _recvmmsg.argtypes = [ctypes.c_int, ctypes.c_void_p, ctypes.c_uint, ctypes.c_int, ctypes.c_void_p]
 
 
-class DatagramDecoder(Protocol):
-    def add_datagrams(self, datagrams: list[memoryview], dropped: int) -> None:
-        """The kernel dropped that many just before these. The next read overwrites them."""
-
-
 def _addresses(array: np.ndarray) -> np.ndarray:
     return array.ctypes.data + array.strides[0] * np.arange(len(array))
 
 
 class UdpTransport:
-    trouble = None
-
-    def __init__(self, listener: socket.socket, decoder: DatagramDecoder, counters: Counters) -> None:
+    def __init__(self, listener: socket.socket, decoder: Screen, counters: Counters) -> None:
         self._descriptor, self._decoder, self._counters = listener.fileno(), decoder, counters
         # Each datagram then says how many the kernel has dropped before it.
         listener.setsockopt(socket.SOL_SOCKET, _SO_RXQ_OVFL, 1)
@@ -60,14 +50,17 @@ class UdpTransport:
         header["parts"], header["part_count"], header["note"] = _addresses(self._parts), 1, _addresses(notes)
         self._messages, self._sizes = messages.ctypes.data, messages["size"]
         self._note_bytes, self._totals = header["note_bytes"], notes["dropped"]
-        self._dropped, self._due = 0, 0.0
+        self._dropped, self._pace = 0, Pace()
+
+    @property
+    def trouble(self) -> str | None:
+        return self._decoder.trouble
 
     def read(self) -> bool:
-        if (wait := self._due - time.monotonic()) > 0:
-            time.sleep(wait)
+        self._pace.wait()
         if not (count := self._receive()) and select.select([self._descriptor], [], [], WAIT_S)[0]:
             count = self._receive()
-        self._due = time.monotonic() + _GATHER_S * (count < _SLOTS)
+        self._pace.note(full=count == _SLOTS)
         datagrams = [slot[:size] for slot, size in zip(self._slots, self._sizes[:count].tolist(), strict=False)]
         first = 0
         while first < count:

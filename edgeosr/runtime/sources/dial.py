@@ -18,9 +18,9 @@ class Dial:
     `check` raises InputError for a tuning that the receiver cannot take.
     """
 
-    def __init__(self, stated: Stated, check: Callable[[Tuning], None] = lambda _: None) -> None:
+    def __init__(self, stated: Stated) -> None:
         self.options = self.tuning = Tuning(stated.rate, stated.frequency)
-        self.check = check
+        self.check: Callable[[Tuning], None] = lambda _: None
         self._announced: dict[str, float] = {}
         self._lock = threading.Lock()
 
@@ -34,6 +34,6 @@ class Dial:
         self._announced |= news
         self.turn(**news)
 
-    def reset(self) -> None:
-        """Forget what the operator said."""
-        self.turn(**self.options._asdict() | self._announced)
+    def untold(self) -> dict[str, float | None]:
+        """What it would show if the operator had said nothing."""
+        return self.options._asdict() | self._announced

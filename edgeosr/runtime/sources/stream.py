@@ -51,6 +51,11 @@ class SampleStream:
         self._position += -self._position % self.format.sample_bytes
         self._parts, self._clock, self._broken = [], None, True
 
+    def skip(self, count: int) -> None:
+        """At the start or after a break: this many bytes come before the next sample."""
+        self._position -= count
+        self._counters.bytes_skipped += count
+
     def describe(self, sample_format: SampleFormat, inverted: bool) -> None:
         """The samples from here on."""
         if sample_format is not self.format or inverted != self._inverted:

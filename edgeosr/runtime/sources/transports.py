@@ -3,6 +3,7 @@
 import os
 import select
 import time
+from collections.abc import Callable
 from typing import Protocol
 
 from edgeosr.dsp.inputs import Input
@@ -11,7 +12,7 @@ from edgeosr.runtime.links import SerialLink, serial_cause
 
 # One read gathers up to this much, so that batches grow with the load.
 GATHER_BYTES = 1 << 20
-WAIT_S, RETRY_S = 0.1, 0.5
+WAIT_S, _GATHER_S = 0.1, 0.0015
 
 
 class Decoder(Protocol):
@@ -33,17 +34,32 @@ class Transport(Protocol):
         """Give its decoder what arrives within about WAIT_S. Returns False at the end of the input."""
 
 
+class Pace:
+    """Keeps reads apart, so that batches grow with the load. Waking for each packet costs more than reading it."""
+
+    def __init__(self) -> None:
+        self._due = 0.0
+
+    def wait(self) -> None:
+        if (seconds := self._due - time.monotonic()) > 0:
+            time.sleep(seconds)
+
+    def note(self, full: bool) -> None:
+        """After a read. A full one may have left more behind."""
+        self._due = 0.0 if full else time.monotonic() + _GATHER_S
+
+
 class Outage:
     """A link that fails now and then. Each failure is counted once, however long it lasts."""
 
-    def __init__(self, decoder: Decoder, counters: Counters) -> None:
-        self._decoder, self._counters = decoder, counters
+    def __init__(self, interrupt: Callable[[], None], counters: Counters) -> None:
+        self._interrupt, self._counters = interrupt, counters
         self.trouble: str | None = None
 
     def _fail(self, cause: str) -> None:
         if not self.trouble:
             self._counters.input_errors += 1
-            self._decoder.interrupt()
+            self._interrupt()
             self.trouble = f"{cause}; trying again until it returns"
 
 
@@ -67,8 +83,8 @@ class PipeTransport:
 
 class SerialTransport(Outage):
     def __init__(self, link: SerialLink, decoder: Decoder, counters: Counters) -> None:
-        super().__init__(decoder, counters)
-        self._link = link
+        super().__init__(decoder.interrupt, counters)
+        self._link, self._decoder = link, decoder
 
     def read(self) -> bool:
         try:
