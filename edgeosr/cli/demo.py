@@ -24,7 +24,10 @@ def _row(report: dict[str, Any]) -> tuple[str, ...]:
 
 
 def demo(
-    seconds: Annotated[float, Option(min=0.1, max=3600, help="How long the receiver runs.")] = 10,
+    seconds: Annotated[
+        float | None, Option(min=0.1, max=3600, help="How long the receiver runs. Default: 10, or 300 with --web.")
+    ] = None,
+    web: Annotated[bool, Option("--web", help="Serve the live page too, and print its address.")] = False,
     seed: Seed = 0,
 ) -> None:
     """Feed the real daemon from a simulated receiver, and score what it reports against the truth."""
@@ -40,13 +43,18 @@ def demo(
     from edgeosr.runtime.simulated_inputs import Simulation
     from edgeosr.signals.recipe import load_recipe
 
+    seconds = seconds or (300 if web else 10)
     recipe, bundle = load_recipe("demo"), open_bundle(DEFAULT_BUNDLE)
     simulation = Simulation(recipe, sample_format("ci16_le"), seed, samples=round(seconds * recipe.sample_rate))
     log.info("starting the daemon; the first start on a machine compiles its signal processing")
     latest: deque[dict[str, Any]] = deque(maxlen=_ROWS)
     with ExitStack() as stack:
-        rehearsal = Rehearsal(simulation, DEFAULT_BUNDLE, stack)
-        signal.signal(signal.SIGINT, lambda *_: rehearsal.stop())
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or the daemon would outlive this.
+        rehearsal = Rehearsal(simulation, DEFAULT_BUNDLE, web, stack)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: rehearsal.stop())
+        if web:
+            console.print(f"The live page is at {rehearsal.page} for {seconds:g} seconds, or until Ctrl-C.")
         live, total, drawn = stack.enter_context(Live(console=console, auto_refresh=False)), 0, 0.0
         for reports in rehearsal.reports():
             latest.extend(reports)

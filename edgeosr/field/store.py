@@ -33,6 +33,7 @@ COMMIT;
 """
 _ENTRIES = """SELECT id, group_id, boot, sample, time, frequency_hz, width_s, snr_db, verdict, nearest, p_value,
     label, rejected FROM pulses"""
+_KEPT_GROUPS = "groups WHERE id IN (SELECT group_id FROM pulses)"
 _PULSE = msgspec.msgpack.Decoder(KeptPulse)
 
 
@@ -97,13 +98,16 @@ class PulseStore:
             pulses.append(replace(_PULSE.decode(packed), label=entry.label))
         return pulses
 
-    def groups(self) -> list[GroupEntry]:
-        """The most heard first."""
-        members = defaultdict(list)
-        for entry in self.entries("WHERE group_id"):
+    def groups(self, most: int = -1) -> list[GroupEntry]:
+        """Those with kept pulses, the most heard first."""
+        chosen, members = f"FROM {_KEPT_GROUPS} ORDER BY heard DESC, id LIMIT {most}", defaultdict(list)
+        for entry in self.entries(f"WHERE group_id IN (SELECT id {chosen})"):
             members[entry.group].append(entry)
-        rows = self.database.execute("SELECT id, heard, first_seen, last_seen FROM groups ORDER BY heard DESC, id")
-        return [_group_entry(*row, members[row[0]]) for row in rows if row[0] in members]  # type: ignore[call-arg]
+        rows = self.database.execute(f"SELECT id, heard, first_seen, last_seen {chosen}")
+        return [_group_entry(*row, members[row[0]]) for row in rows]  # type: ignore[call-arg]
+
+    def count_groups(self) -> int:
+        return self.database.execute(f"SELECT count() FROM {_KEPT_GROUPS}").fetchone()[0]
 
     def mark(self, entries: list[PulseEntry], label: str | None, rejected: bool = False) -> None:
         rows = ((label, rejected, each.id) for each in entries)
@@ -111,17 +115,19 @@ class PulseStore:
 
 
 @contextlib.contextmanager
-def opened(state: State) -> Iterator[PulseStore]:
+def opened(state: State, writing: bool = True) -> Iterator[PulseStore]:
     """All that is done within this is kept, or none of it."""
     path = state.made("pulses.sqlite")
     try:
-        path.touch(0o600)
+        if not path.exists():
+            path.touch(0o600)
         with contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
             if not (version := database.execute("PRAGMA user_version").fetchone()[0]):
                 database.executescript(_SCHEMA)
             elif version != FORMAT:
                 raise StoreFailure(f"{path} has format {version}, and this edgeosr reads {FORMAT}; upgrade edgeosr")
-            database.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; BEGIN IMMEDIATE")
+            begin = "BEGIN IMMEDIATE" if writing else "BEGIN"
+            database.executescript(f"PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; {begin}")
             with database:
                 yield PulseStore(database)
     except (sqlite3.DatabaseError, msgspec.DecodeError) as error:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from edgeosr.field.commands import PulseEntry
 from edgeosr.field.store import PulseStore
 from edgeosr.openset.grouping import Group, Grouper
 from edgeosr.openset.references import unit
@@ -18,6 +19,15 @@ def packed(embedding: np.ndarray) -> bytes:
 
 def _unpacked(content: bytes) -> np.ndarray:
     return np.frombuffer(content, "<f2").astype(np.float32)
+
+
+def most_typical(store: PulseStore, group: int) -> PulseEntry:
+    """Of the first pulses that a group has kept, the one nearest to its centre."""
+    run = store.database.execute
+    centre = np.frombuffer(run("SELECT centre FROM groups WHERE id = ?", [group]).fetchone()[0], "<f4")
+    members = run("SELECT id, embedding FROM pulses JOIN samples USING (id) WHERE group_id = ? LIMIT 32", [group])
+    number, _ = max(members, key=lambda member: _unpacked(member[1]) @ centre)
+    return store.entries(f"WHERE id = {number}")[0]
 
 
 def load_groups(store: PulseStore, bundle: str, width: float, embed: Embed) -> Grouper:

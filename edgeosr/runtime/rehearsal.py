@@ -26,9 +26,9 @@ from edgeosr.wire.emitters import Emitter
 
 
 class Rehearsal:
-    """Everything that it starts ends with `stack`."""
+    """Everything that it starts ends with `stack`. With `web`, `page` is the address of the live page."""
 
-    def __init__(self, simulation: Simulation, bundle: str, stack: ExitStack) -> None:
+    def __init__(self, simulation: Simulation, bundle: str, web: bool, stack: ExitStack) -> None:
         self._simulation = simulation
         self._truth: list[tuple[int, int, str, float]] = []
         self._reports: list[dict[str, Any]] = []
@@ -40,11 +40,13 @@ class Rehearsal:
         self._listener = Listener(parse_address(f"udp://{LOOPBACK}:0"), stack)
         command = [sys.executable, "-m", "edgeosr", "run", "--bundle", bundle, "--state", str(folder)]
         command += ["--input", f"udp://{LOOPBACK}:0", "--output", f"udp://{LOOPBACK}:{self._listener.port}"]
+        command += ["--web", "0", "--sensor", "demo"] if web else []
         self._daemon = stack.enter_context(subprocess.Popen(command, stderr=stack.enter_context(self._log.open("w"))))
         stack.callback(self._daemon.terminate)
         while not (status := daemon_status(folder)):
             self._check_daemon()
             time.sleep(0.05)
+        self.page = status.web
         sender = stack.enter_context(ThreadPoolExecutor(1))
         stack.callback(self.stop)
         self._sending = sender.submit(send, self._chunks(), parse_address(status.input), framed=True, speed=1)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -36,6 +37,9 @@ from edgeosr.runtime.systemd import Systemd
 from edgeosr.selection.chooser import Chooser
 from edgeosr.tracking.tracker import Tracker
 from edgeosr.wire.status import Status
+
+if TYPE_CHECKING:
+    from edgeosr.runtime.web.server import WebServer
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +84,23 @@ def _bundle_on_trial(state: State) -> Iterator[None]:
     installing.end_trial(state)
 
 
+def _take_web_port(address: str | int, stack: ExitStack) -> "WebServer":
+    from edgeosr.runtime.web.server import WebServer
+
+    return stack.enter_context(closing(WebServer(str(address))))
+
+
+def _serve_page(web: "WebServer", state: State, daemon: Daemon) -> None:
+    from edgeosr.runtime.web.site import Site
+
+    site = Site(state, daemon)
+    daemon.web, daemon.watch = web.url, site.watch.see
+    web.start(site.answer)
+    log.info("the live page is at %s", web.url)
+    if not web.is_private:
+        log.warning("the page has no login, so anyone who can reach that address can read it")
+
+
 def serve(config: Config) -> None:
     """Run until the input ends, or until SIGINT or SIGTERM."""
     address = parse_address(config.input)
@@ -92,6 +113,7 @@ def serve(config: Config) -> None:
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         chooser = stack.enter_context(Chooser(config.backend, config.precision, state.cache))
         stack.callback(links.close)
+        web = None if config.web is None else _take_web_port(config.web, stack)
         listeners = Listeners(counters, stack)
         source = open_source(
             address, config.stated, config.annotated, counters, links, listeners.take_from_input, stack
@@ -122,6 +144,9 @@ def serve(config: Config) -> None:
             daemon.control = {name: partial(work, gate) for name, work in listeners.workers.items()}
             if daemon.control and not desk.keyring.ids and config.controls:
                 log.warning("remote control is off until a key is installed; see `edgeosr keys --help`")
+        if web:
+            _serve_page(web, state, daemon)
+        if server:
             server.start(desk.do)
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, lambda *_: daemon.stop()))
