@@ -95,12 +95,14 @@ class _Allowance(io.RawIOBase):
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version, default_request_version = "HTTP/1.1", "HTTP/1.0"
+    disable_nagle_algorithm = True
     server: "WebServer"  # type: ignore[assignment]
 
     def setup(self) -> None:
-        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        super().setup()
+        self.rfile.close()
         self._allowance = _Allowance(self.request)
-        self.rfile, self.wfile = io.BufferedReader(self._allowance), self.request.makefile("wb")
+        self.rfile = io.BufferedReader(self._allowance)
 
     def handle_one_request(self) -> None:
         began = time.thread_time()
@@ -136,7 +138,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else reply.body)
-        self.wfile.flush()
 
     def log_message(self, format: str, *args: Any) -> None:
         """Clients cannot fill the log."""

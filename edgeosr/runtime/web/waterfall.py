@@ -6,9 +6,10 @@ glance, which shows the noise, carriers and spurs; and the samples of the first 
 
 import threading
 import time
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import chain, islice
+from statistics import fmean, mode
 
 import msgspec
 import numpy as np
@@ -16,17 +17,18 @@ from msgspec import Struct
 
 from edgeosr.dsp.inputs import Chunk, Input
 from edgeosr.recognition.keeping import keep
-from edgeosr.runtime.web.spectra import BINS, Spectrum, input_frames, peak_spectra, pulse_frames
+from edgeosr.runtime.web.spectra import Spectrum, input_frames, peak_spectra, pulse_frames
 from edgeosr.runtime.web.watch import SAMPLED_PULSES, Haul, Heard, Watch
 
 _ROW_S, _SHOWN_S = 0.2, 20
 # After this long with nobody asking, what was set aside is too old to pass for the present.
 _STALE_S = 2
-_MOST_MARKS = 128
+# Marks are gathered in this many cells across the band.
+_CELLS = 96
 
 
 class Mark(Struct, frozen=True):
-    """Pulses with one verdict, in one bin. `label` is None if they are unknown."""
+    """Known pulses close in frequency, with their commonest `label`; or unknown ones, with None."""
 
     frequency_hz: float
     label: str | None
@@ -42,19 +44,19 @@ class Row(Struct, frozen=True):
     marks: list[Mark]
 
 
-def _marks(batches: list[Heard], bin_hz: float) -> list[Mark]:
-    counts = Counter(
-        (round(pulse / bin_hz), heard.labels[nearest] if known else None)
-        for heard in batches
-        for pulse, nearest, known, muted in zip(
-            *(each.tolist() for each in (heard.pulses["frequency_hz"], heard.nearest, heard.known, heard.muted_by)),
-            strict=True,
-        )
-        if not muted
-    )
-    # With too many, the unknown ones matter most.
-    ranked = sorted(counts.most_common(), key=lambda each: each[0][1] is not None)
-    return [Mark(place * bin_hz, label, count) for (place, label), count in ranked[:_MOST_MARKS]]
+def _marks(batches: list[Heard], cell_hz: float) -> list[Mark]:
+    """The commonest first."""
+    cells: dict[tuple[int, bool], list[tuple[float, str]]] = defaultdict(list)
+    for heard in batches:
+        columns = heard.pulses["frequency_hz"], heard.nearest, heard.known, heard.muted_by
+        for frequency, nearest, known, muted in zip(*(each.tolist() for each in columns), strict=True):
+            if not muted:
+                cells[round(frequency / cell_hz), known].append((frequency, heard.labels[nearest]))
+    marks = []
+    for (_, known), pulses in cells.items():
+        frequencies, labels = zip(*pulses, strict=True)
+        marks.append(Mark(round(fmean(frequencies), 1), mode(labels) if known else None, len(pulses)))
+    return sorted(marks, key=lambda each: -each.count)[: 2 * _CELLS]
 
 
 class Waterfall:
@@ -88,5 +90,5 @@ class Waterfall:
         if chunk and (glance := input_frames(chunk)):
             pieces.append(glance)
         spectra = peak_spectra(pieces)
-        bin_hz = min((max(each.high_hz - each.low_hz, 1) / BINS for each in spectra), default=1.0)
-        return Row(self._made_s, now, spectra, _marks(haul.heard, bin_hz))
+        span_hz = max((each.high_hz - each.low_hz for each in spectra), default=0)
+        return Row(self._made_s, now, spectra, _marks(haul.heard, max(span_hz, 1) / _CELLS))

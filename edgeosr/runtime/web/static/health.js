@@ -32,10 +32,10 @@ function showFigures({ health, counters, outputs, noise_dbfs, uptime_s }) {
     fact("Input", scaled(health.input_rate, "S/s")),
     fact("Noise floor", fixed(noise_dbfs, 1, " dBFS")),
     fact("Clipped", percent(health.clipped_share), health.clipped_share ? "bad" : ""),
-    fact("Pulses a second", fixed(pulses, pulses < 10 ? 1 : 0)),
+    fact("Pulses/s", fixed(pulses, pulses < 10 ? 1 : 0)),
     fact("Unknown", pulses ? percent(rate("unknown") / pulses) : "–", rate("unknown") ? "unknown" : ""),
     fact("Latency, 99%", fixed(health.latency_ms, 1, " ms")),
-    fact("Samples lost or shed", count(missed), missed ? "bad" : ""),
+    fact("Samples missed", count(missed), missed ? "bad" : ""),
     fact("Reports left out", count(dropped), dropped ? "bad" : ""),
     fact("Running for", duration(uptime_s)),
   ]);
@@ -57,7 +57,7 @@ export function showHealth(status) {
   else showState("Receiving", status.warnings.length ? "unknown" : "known");
   document.title = `${status.sensor} – edgeosr`;
   fill(document.getElementById("sensor"), [new Text(status.sensor)]);
-  fill(document.getElementById("running"), [new Text(`${status.input} · ${status.bundle} · ${status.backend}`)]);
+  fill(document.getElementById("running"), [new Text(`reading ${status.input} with ${status.bundle} on ${status.backend}`)]);
   fill(document.getElementById("warnings"), status.warnings.map((each) => element("li", "", `Warning: ${each}.`)));
   showFigures(status);
   showOutputs(status);

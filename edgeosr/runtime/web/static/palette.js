@@ -8,6 +8,9 @@ const COLOURS = Array.from({ length: 256 }, (_, shade) => {
   return [...from.map((value, channel) => value + (to[channel] - value) * (place % 1)), 255];
 });
 
+const style = getComputedStyle(document.documentElement);
+export const colour = (name) => style.getPropertyValue(`--${name}`);
+
 export const bytesOf = (base64) => Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
 
 // A canvas of shades from 0 to 255, with that many in each row.

@@ -54,8 +54,7 @@ export function fill(parent, children) {
   children.forEach((wanted, place) => {
     const old = parent.childNodes[place];
     if (!old) parent.append(wanted);
-    else if (old.isEqualNode(wanted) && !wanted.querySelector?.("canvas")) return;
-    else if (wanted.firstChild && old.cloneNode().isEqualNode(wanted.cloneNode())) fill(old, [...wanted.childNodes]);
+    else if (wanted.tagName !== "CANVAS" && old.cloneNode().isEqualNode(wanted.cloneNode())) fill(old, [...wanted.childNodes]);
     else old.replaceWith(wanted);
   });
   while (parent.childNodes.length > children.length) parent.lastChild.remove();

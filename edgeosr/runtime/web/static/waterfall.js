@@ -1,13 +1,13 @@
 // The newest spectrum, and below it the rows of the last few seconds with their verdicts.
 
-import { bytesOf, painted } from "./palette.js";
+import { bytesOf, colour } from "./palette.js";
+import { COLUMNS, frequencyAt, heights, level, scrolled } from "./rows.js";
 import { fixed, scaled } from "./text.js";
 
-const COLUMNS = 256, RECENT_S = 2, LEAST_RANGE_DB = 25;
+const RECENT_S = 2, LEAST_RANGE_DB = 25, NAMED_ROWS = 12;
 const LEFT = 40, TRACE = 104, BOTTOM = 22, LANE = 14, LANES = 2;
 const canvas = document.querySelector("#waterfall canvas");
 const pen = canvas.getContext("2d");
-const colour = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}`);
 
 let rows = [], now = 0, shown = 1, view = null, pointer = null;
 
@@ -28,7 +28,7 @@ function fittingView() {
   const last = rows.findLast((row) => row.spectra.length);
   if (!last) return null;
   const spectra = rows.filter((row) => row.to_s > last.to_s - RECENT_S).flatMap((row) => row.spectra);
-  const levels = Uint8Array.from(spectra.flatMap((each) => [...each.levels])).sort();
+  const levels = new Uint8Array(spectra.flatMap((each) => [...each.levels])).sort();
   const steady = (wanted, old) => (Math.abs(wanted - old) <= 5 ? old : 5 * Math.round(wanted / 5));
   const floor = steady(-levels[Math.floor(0.85 * levels.length)] - 3, view?.floor);
   return {
@@ -39,26 +39,13 @@ function fittingView() {
   };
 }
 
-// In dBFS, or -Infinity where nothing was received.
-function level(row, hertz) {
-  const at = ({ low_hz, high_hz, levels }) => -(levels[Math.round(((hertz - low_hz) / (high_hz - low_hz)) * levels.length)] ?? Infinity);
-  return Math.max(...row.spectra.map(at));
-}
-
-const frequencyAt = (share) => view.low + share * (view.high - view.low);
-
-function heights(row) {
-  const height = (_, column) => (level(row, frequencyAt(column / COLUMNS)) - view.floor) / (view.top - view.floor);
-  return Array.from({ length: COLUMNS }, height);
-}
-
 function write(text, x, y, align, name = "faint") {
   Object.assign(pen, { textAlign: align, fillStyle: colour(name) });
   pen.fillText(text, x, y);
 }
 
-function drawAxes(x, y, width, bottom) {
-  const rough = ((view.high - view.low) * 100) / width, power = 10 ** Math.floor(Math.log10(rough));
+function drawAxes(x, width, bottom) {
+  const rough = ((view.high - view.low) * 70) / width, power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((each) => each * power >= rough);
   const places = Math.max(0, Math.ceil(-Math.log10(step / 1e6) - 1e-9));
   for (let index = Math.ceil(view.low / step); index * step <= view.high; index++) {
@@ -68,48 +55,26 @@ function drawAxes(x, y, width, bottom) {
     if (at > LEFT + 20 && at < LEFT + width - 20) write(fixed((index * step) / 1e6, places), at, bottom + 14, "center");
   }
   write("MHz", LEFT - 6, bottom + 14, "right");
-  for (let age = 5; age < shown; age += 5) write(`${age} s`, LEFT - 6, y(now - age), "right");
+  for (let age = 5; age < shown; age += 5) write(`${age} s`, LEFT - 6, TRACE + ((bottom - TRACE) * age) / shown, "right");
   write("dBFS", LEFT - 6, LANE, "right");
   write(view.top, LEFT - 6, LANES * LANE + 4, "right");
   write(view.floor, LEFT - 6, TRACE - 8, "right");
 }
 
-function drawRows(y, width) {
-  const heard = rows.filter((row) => row.spectra.length);
-  if (!heard.length) return;
-  const image = painted(Uint8ClampedArray.from(heard.flatMap(heights), (each) => 255 * each), COLUMNS);
-  heard.forEach((row, index) => {
-    const top = Math.round(y(row.to_s));
-    pen.drawImage(image, 0, index, COLUMNS, 1, LEFT - width / COLUMNS / 2, top, width, Math.round(y(row.from_s)) - top);
-  });
-  if (heard.at(-1).to_s < now - RECENT_S) return;
+function drawTrace(width) {
+  const last = rows.findLast((row) => row.spectra.length && row.to_s > now - RECENT_S);
+  if (!last) return;
   pen.beginPath();
-  heights(heard.at(-1)).forEach((height, column) => {
-    pen.lineTo(LEFT + (width * column) / COLUMNS, TRACE - 4 - Math.min(Math.max(height, 0), 1) * (TRACE - 4 - LANES * LANE));
+  heights(last, view).forEach((height, column) => {
+    pen.lineTo(LEFT + (width * column) / COLUMNS, TRACE - 4 - height * (TRACE - 4 - LANES * LANE));
   });
   Object.assign(pen, { strokeStyle: "#9db8ff", lineWidth: 1.25 }).stroke();
-}
-
-function drawMarks(x, y) {
-  for (const [name, isKnown] of [["known", true], ["unknown", false]]) {
-    pen.beginPath();
-    for (const row of rows) {
-      for (const mark of row.marks.filter((each) => (each.label !== null) === isKnown)) {
-        const [across, down] = [x(mark.frequency_hz), y((row.from_s + row.to_s) / 2)];
-        pen.moveTo(across + (isKnown ? 1.6 : 3), down);
-        if (isKnown) pen.arc(across, down, 1.6, 0, 2 * Math.PI);
-        else for (const [right, below] of [[0, 3], [-3, 0], [0, -3], [3, 0]]) pen.lineTo(across + right, down + below);
-      }
-    }
-    Object.assign(pen, { strokeStyle: "#060a16", lineWidth: 2 }).stroke();
-    Object.assign(pen, { fillStyle: colour(name) }).fill();
-  }
 }
 
 // The verdicts most often given, above their carriers, as far as there is room.
 function drawNames(x, width) {
   const clusters = [], lanes = Array.from({ length: LANES }, () => []);
-  for (const { frequency_hz, label, count } of rows.flatMap((row) => row.marks)) {
+  for (const { frequency_hz, label, count } of rows.filter((row) => row.marks.length).slice(-NAMED_ROWS).flatMap((row) => row.marks)) {
     const at = x(frequency_hz), near = clusters.find((each) => each.label === label && Math.abs(each.at - at) < 24);
     if (near) near.at += ((at - near.at) * count) / (near.count += count);
     else if (at >= LEFT && at <= LEFT + width && clusters.length < 200) clusters.push({ at, label, count });
@@ -129,24 +94,22 @@ function describePointer(width, bottom) {
   const [across, down] = pointer ? [(pointer.offsetX - LEFT) / width, (pointer.offsetY - TRACE) / (bottom - TRACE)] : [-1, 0];
   if (across < 0 || down > 1) return "";
   const row = down < 0 ? rows.at(-1) : rows.find((each) => each.to_s >= now - down * shown);
-  const power = row ? level(row, frequencyAt(across)) : -Infinity;
-  return `${fixed(frequencyAt(across) / 1e6, 4)} MHz${Number.isFinite(power) ? `, ${power} dBFS` : ""}`;
+  const power = row ? level(row, frequencyAt(across, view)) : -Infinity;
+  return `${fixed(frequencyAt(across, view) / 1e6, 4)} MHz${Number.isFinite(power) ? `, ${power} dBFS` : ""}`;
 }
 
 function draw() {
   const [width, bottom] = [canvas.clientWidth - LEFT, canvas.clientHeight - BOTTOM];
+  if (width < 1) return;
   Object.assign(canvas, { width: canvas.clientWidth * devicePixelRatio, height: canvas.clientHeight * devicePixelRatio });
   pen.scale(devicePixelRatio, devicePixelRatio);
   Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle", imageSmoothingEnabled: false });
   if (!view) return write("Waiting for samples", LEFT + width / 2, bottom / 2, "center");
   const x = (hertz) => LEFT + (width * (hertz - view.low)) / (view.high - view.low);
-  const y = (time) => TRACE + ((bottom - TRACE) * (now - time)) / shown;
-  drawAxes(x, y, width, bottom);
+  drawAxes(x, width, bottom);
   drawNames(x, width);
-  pen.rect(LEFT, 0, width, bottom);
-  pen.clip();
-  drawRows(y, width);
-  drawMarks(x, y);
+  drawTrace(width);
+  pen.drawImage(scrolled(rows, view, now, shown, width, bottom - TRACE), LEFT, TRACE, width, bottom - TRACE);
   const bin = scaled((view.high - view.low) / COLUMNS, "Hz");
   document.getElementById("scale").textContent = `Peak power in ${bin} bins, from ${view.floor} dBFS (dark) to ${view.top} (white).`;
   document.getElementById("pointer").textContent = describePointer(width, bottom);
