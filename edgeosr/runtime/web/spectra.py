@@ -74,7 +74,8 @@ def input_frames(chunk: Chunk) -> Frames | None:
 
 def pulse_frames(pulses: list[KeptPulse]) -> Iterable[Frames]:
     for pulse in pulses:
-        count = min(3 + 4 * pulse.count // BINS // 2 * 2, max(_PULSE_FRAMES // len(pulses), 3))
+        # An odd number, so that one is centred on a short pulse.
+        count = min(3 + 2 * (2 * pulse.count // BINS), max(_PULSE_FRAMES // len(pulses), 3))
         band = pulse.frequency - pulse.rate / 2, pulse.frequency + pulse.rate / 2
         yield Frames(band, _centred(pulse.as_floats(), pulse.start, pulse.start + pulse.count, count, BINS))
 
@@ -97,7 +98,8 @@ def _bytes(values: np.ndarray) -> bytes:
 def _occupied(body: np.ndarray) -> float:
     """The width of the band about zero that holds all that stands well above the noise, in cycles per sample."""
     length = min(len(body), BINS // 2)
-    powers = _powers(_centred(body, 0, len(body), 3 + 2 * len(body) // length, length), BINS).mean(axis=0)
+    count = min(3 + 2 * len(body) // length, _PULSE_FRAMES)
+    powers = _powers(_centred(body, 0, len(body), count, length), BINS).mean(axis=0)
     floor = np.quantile(powers, 0.25)
     strong = np.flatnonzero(powers >= floor + (powers.max() - floor) / 5)
     return 2 * np.abs(strong / BINS - 0.5).max()
@@ -107,7 +109,7 @@ def picture(pulse: KeptPulse, carrier_hz: float) -> Picture:
     """Its spectrogram, about its own carrier and a little wider and longer than it is."""
     margin = pulse.count // 8 + 1
     samples = np.pad(_valid(pulse.as_floats()), margin)[pulse.start : pulse.start + pulse.count + 2 * margin]
-    samples = samples * np.exp(-2j * np.pi * (carrier_hz - pulse.frequency) / pulse.rate * np.arange(len(samples)))
+    samples *= np.exp(-2j * np.pi * (carrier_hz - pulse.frequency) / pulse.rate * np.arange(len(samples)))
     span = min(max(1.6 * _occupied(samples[margin:-margin]), _FEWEST_CYCLES / pulse.count), 1)
     kept = max(round(span * len(samples)), 1)
     narrow = np.fft.ifft(np.roll(np.fft.fft(samples), kept // 2)[:kept])

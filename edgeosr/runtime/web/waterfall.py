@@ -20,7 +20,7 @@ from edgeosr.recognition.keeping import keep
 from edgeosr.runtime.web.spectra import Spectrum, input_frames, peak_spectra, pulse_frames
 from edgeosr.runtime.web.watch import SAMPLED_PULSES, Haul, Heard, Watch
 
-_ROW_S, _SHOWN_S = 0.2, 20
+_ROW_S, _SHOWN_S = 0.25, 30
 # After this long with nobody asking, what was set aside is too old to pass for the present.
 _STALE_S = 2
 # Marks are gathered in this many cells across the band.

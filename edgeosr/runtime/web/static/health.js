@@ -1,6 +1,6 @@
 // Whether the daemon is well: its state, figures, warnings, outputs and counters.
 
-import { count, duration, element, fact, fill, fillPanel, fixed, percent, scaled, table } from "./text.js";
+import { count, duration, element, fact, fill, fillPanel, fixed, percent, scaled, setText, table } from "./text.js";
 
 const WINDOW_S = 5, SILENT_S = 3;
 const TROUBLE = /_(lost|shed|invalid|incomplete|bad|errors|skipped|damaged)$/;
@@ -8,7 +8,8 @@ const TROUBLE = /_(lost|shed|invalid|incomplete|bad|errors|skipped|damaged)$/;
 let history = [], heardAt = 0;
 
 export function showState(text, className) {
-  Object.assign(document.getElementById("state"), { textContent: text, className });
+  setText("state", text);
+  document.getElementById("state").className = className;
 }
 
 // How fast a counter has lately risen.
@@ -53,11 +54,12 @@ export function showHealth(status) {
   remember(status);
   const silent = status.uptime_s - heardAt;
   if (!status.counters.samples_in) showState("No samples have arrived", "bad");
-  else if (silent > SILENT_S) showState(`No samples for at least ${duration(silent)}`, "bad");
+  // A front end that cuts its own pulses sends nothing between them.
+  else if (silent > SILENT_S) showState(`No samples for at least ${duration(silent)}`, status.counters.pulses_in ? "" : "bad");
   else showState("Receiving", status.warnings.length ? "unknown" : "known");
   document.title = `${status.sensor} – edgeosr`;
-  fill(document.getElementById("sensor"), [new Text(status.sensor)]);
-  fill(document.getElementById("running"), [new Text(`reading ${status.input} with ${status.bundle} on ${status.backend}`)]);
+  setText("sensor", status.sensor);
+  setText("running", `reading ${status.input} with ${status.bundle} on ${status.backend}`);
   fill(document.getElementById("warnings"), status.warnings.map((each) => element("li", "", `Warning: ${each}.`)));
   showFigures(status);
   showOutputs(status);

@@ -48,5 +48,5 @@ async function follow(path, everyMs, show, fail = () => {}) {
 }
 
 follow(() => "overview.json", 1000, showOverview, showLost);
-follow(() => `waterfall.json?after=${newestRow()}`, 250, showWaterfall);
+follow(() => `waterfall.json?after=${newestRow()}`, 333, showWaterfall);
 follow(() => "groups.json", 4000, showGroups);

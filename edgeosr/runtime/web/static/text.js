@@ -60,7 +60,9 @@ export function fill(parent, children) {
   while (parent.childNodes.length > children.length) parent.lastChild.remove();
 }
 
+export const setText = (id, text) => fill(document.getElementById(id), [new Text(text)]);
+
 export function fillPanel(id, remark, ...children) {
-  document.querySelector(`#${id} h2 .note`).textContent = remark;
+  fill(document.querySelector(`#${id} h2 .note`), [new Text(remark)]);
   fill(document.querySelector(`#${id} .body`), children);
 }

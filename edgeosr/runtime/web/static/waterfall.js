@@ -2,7 +2,7 @@
 
 import { bytesOf, colour } from "./palette.js";
 import { COLUMNS, frequencyAt, heights, level, scrolled } from "./rows.js";
-import { fixed, scaled } from "./text.js";
+import { fixed, scaled, setText } from "./text.js";
 
 const RECENT_S = 2, LEAST_RANGE_DB = 25, NAMED_ROWS = 12;
 const LEFT = 40, TRACE = 104, BOTTOM = 22, LANE = 14, LANES = 2;
@@ -101,8 +101,10 @@ function describePointer(width, bottom) {
 function draw() {
   const [width, bottom] = [canvas.clientWidth - LEFT, canvas.clientHeight - BOTTOM];
   if (width < 1) return;
-  Object.assign(canvas, { width: canvas.clientWidth * devicePixelRatio, height: canvas.clientHeight * devicePixelRatio });
-  pen.scale(devicePixelRatio, devicePixelRatio);
+  const [across, down] = [canvas.clientWidth, canvas.clientHeight].map((each) => Math.round(each * devicePixelRatio));
+  if (across !== canvas.width || down !== canvas.height) Object.assign(canvas, { width: across, height: down });
+  pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  pen.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);
   Object.assign(pen, { font: "12px system-ui, sans-serif", textBaseline: "middle", imageSmoothingEnabled: false });
   if (!view) return write("Waiting for samples", LEFT + width / 2, bottom / 2, "center");
   const x = (hertz) => LEFT + (width * (hertz - view.low)) / (view.high - view.low);
@@ -111,8 +113,8 @@ function draw() {
   drawTrace(width);
   pen.drawImage(scrolled(rows, view, now, shown, width, bottom - TRACE), LEFT, TRACE, width, bottom - TRACE);
   const bin = scaled((view.high - view.low) / COLUMNS, "Hz");
-  document.getElementById("scale").textContent = `Peak power in ${bin} bins, from ${view.floor} dBFS (dark) to ${view.top} (white).`;
-  document.getElementById("pointer").textContent = describePointer(width, bottom);
+  setText("scale", `Peak power in ${bin} bins, from ${view.floor} dBFS (dark) to ${view.top} (white).`);
+  setText("pointer", describePointer(width, bottom));
 }
 
 canvas.addEventListener("pointermove", (event) => (pointer = { offsetX: event.offsetX, offsetY: event.offsetY }));
