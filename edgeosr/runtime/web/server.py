@@ -22,8 +22,8 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS, MAX_REQUEST_BYTES = 32, 32 << 10
 # A client has this long to send a request, and as long again to take the answer.
 WAIT_S = 10.0
-# All clients together get no more than this share of a core.
-_CPU_SHARE = 0.1
+# Clients rest in turn after each request, so that together they get this share of a core. No one rest is long.
+_CPU_SHARE, _LONGEST_REST_S = 0.1, 0.5
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -179,7 +179,7 @@ class WebServer:
 
     def rest_after(self, cpu_s: float) -> None:
         with self._resting:
-            self._closed.wait(cpu_s * (1 / _CPU_SHARE - 1))
+            self._closed.wait(min(cpu_s * (1 / _CPU_SHARE - 1), _LONGEST_REST_S))
 
     def _is_own(self, host: str) -> bool:
         """Any other name may be that of a web site that points to loopback, to read the page through a browser."""

@@ -16,6 +16,7 @@ _INPUT_FRAMES, _PULSE_FRAMES = 32, 384
 _COLUMNS, _ROWS, _RANGE_DB = 144, 96, 30
 # A picture spans at least this many cycles over its pulse, so that a plain one is a line and not a blur.
 _FEWEST_CYCLES = 48
+_MOST_PICTURED = 1 << 17
 
 
 class Spectrum(Struct, frozen=True):
@@ -106,11 +107,13 @@ def _occupied(body: np.ndarray) -> float:
 
 
 def picture(pulse: KeptPulse, carrier_hz: float) -> Picture:
-    """Its spectrogram, about its own carrier and a little wider and longer than it is."""
-    margin = pulse.count // 8 + 1
-    samples = np.pad(_valid(pulse.as_floats()), margin)[pulse.start : pulse.start + pulse.count + 2 * margin]
+    """Its spectrogram, about its own carrier and with a little room all round. Of a very long one, the start."""
+    count = min(pulse.count, _MOST_PICTURED)
+    margin = count // 8 + 1
+    samples = _valid(pulse.as_floats()[: pulse.start + count + margin])
+    samples = np.pad(samples, margin)[pulse.start : pulse.start + count + 2 * margin]
     samples *= np.exp(-2j * np.pi * (carrier_hz - pulse.frequency) / pulse.rate * np.arange(len(samples)))
-    span = min(max(1.6 * _occupied(samples[margin:-margin]), _FEWEST_CYCLES / pulse.count), 1)
+    span = min(max(1.6 * _occupied(samples[margin:-margin]), _FEWEST_CYCLES / count), 1)
     kept = max(round(span * len(samples)), 1)
     narrow = np.fft.ifft(np.roll(np.fft.fft(samples), kept // 2)[:kept])
     # Rolling the spectrum has moved the carrier up by that much.

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from edgeosr.bundle.file import open_bundle
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
+from edgeosr.openset.policy import Policy
 from edgeosr.openset.thresholds import Rule, Thresholds
 from edgeosr.recognition.recogniser import cpu_recogniser
 from edgeosr.recordings.kept import KeptCut, KeptPulse
@@ -100,7 +101,7 @@ def one_chirp():
 
 def test_a_muted_pulse_is_counted_but_not_marked(viewer, monkeypatch):
     mute = Thresholds(rules=[Rule(1, "mute", band_hz=(0, 1e9))])
-    monkeypatch.setattr(viewer.recogniser, "policy", viewer.recogniser.policy.with_rates(mute))
+    monkeypatch.setattr(viewer.recogniser, "policy", Policy(viewer.recogniser.bundle.known("fp32"), mute))
     viewer.feed(one_chirp())
     assert viewer.rows()[0]["marks"] == list(viewer.watch.latest()) == []
     assert viewer.watch.counts(["Rect"]) == {"Rect": (0, 0), "LFM": (1, 0)}

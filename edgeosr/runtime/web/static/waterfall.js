@@ -117,5 +117,6 @@ function draw() {
   setText("pointer", describePointer(width, bottom));
 }
 
+addEventListener("resize", draw);
 canvas.addEventListener("pointermove", (event) => (pointer = { offsetX: event.offsetX, offsetY: event.offsetY }));
 canvas.addEventListener("pointerleave", () => (pointer = null));
