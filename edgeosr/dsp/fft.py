@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from edgeosr.dsp.compiled import compiled, compiled_in_place
+from edgeosr.dsp.lanes import LANES, POINTS, ROW, ROW_OF, transform_lanes, turn_and_store
 
 PADDING, SHORTEST_TRANSFORM = 32, 64
+_WORTH_LANES = 1536
 
 
 @compiled_in_place
@@ -43,6 +45,35 @@ def _split_in_four(values: np.ndarray, out: np.ndarray, count: int) -> None:
             out[to + run + run], out[to + run + run + run] = (a + c - (b + d)) * twice, (a - c - side) * thrice
 
 
+@compiled
+def _split_in_lanes(values: np.ndarray, out: np.ndarray, count: int) -> None:
+    """The same, into 64 times as many. Each lane has a twiddle, and its running power, in two last rows of `work`."""
+    memory, apart, parts = np.zeros((POINTS + 3) * ROW, np.float32), len(values) // POINTS, values.view(np.float32)
+    work, places = memory[-memory.ctypes.data % 64 // 4 :], np.empty(LANES, np.uint64)
+    turns = work[POINTS * ROW :]
+    step, turn = cmath.exp(-2j * math.pi * count / len(values)), 1 + 0j
+    for first in range(0, apart, LANES):
+        lanes = min(LANES, apart - first)
+        for lane in range(lanes):
+            within = (first + lane) & (count - 1)
+            places[lane] = POINTS * (first + lane - within) + within
+            turns[lane], turns[LANES + lane], turns[ROW + lane], turns[ROW + LANES + lane] = turn.real, turn.imag, 1, 0
+            turn = turn * step if within == count - 1 else turn
+        for point in range(POINTS):
+            row, source = work[point * ROW :], parts[2 * (first + point * apart) :]
+            for lane in range(lanes):
+                row[lane], row[LANES + lane] = source[2 * lane], source[2 * lane + 1]
+        transform_lanes(work)
+        for point in range(POINTS):
+            row, to = work[ROW_OF[point] * ROW :], out[point * count :]
+            for lane in range(LANES):
+                cos, sin = turns[ROW + lane], turns[ROW + LANES + lane]
+                turn_and_store(row, lane, row[lane], row[LANES + lane], cos, sin)
+                turn_and_store(turns, ROW + lane, cos, sin, turns[lane], turns[LANES + lane])
+            for lane in range(lanes):
+                to[places[lane]] = complex(row[lane], row[LANES + lane])
+
+
 @compiled_in_place
 def _split_in_two(values: np.ndarray, out: np.ndarray, count: int) -> None:
     step, turn = cmath.exp(-2j * math.pi * count / len(values)), 1 + 0j
@@ -67,11 +98,17 @@ def transform(values: np.ndarray) -> np.ndarray:
     """The spectrum of complex64 `values`, which are overwritten."""
     spare, length = np.empty(len(values), np.complex64), len(values)
     while length % 2 == 0:
-        if length % 4:
-            _split_in_two(values, spare, len(values) // length)
+        count = len(values) // length
+        if length % POINTS == 0 and len(values) >= _WORTH_LANES:
+            _split_in_lanes(values, spare, count)
+            length //= POINTS
+        elif length % 4 == 0:
+            _split_in_four(values, spare, count)
+            length //= 4
         else:
-            _split_in_four(values, spare, len(values) // length)
-        values, spare, length = spare, values, length // (2 if length % 4 else 4)
+            _split_in_two(values, spare, count)
+            length //= 2
+        values, spare = spare, values
     if length == 3:
         _finish_threes(values)
     return values

@@ -14,6 +14,8 @@ LOBES = 4
 ENTRIES_PER_LOBE = 512
 _POSITIONS = np.linspace(-LOBES, LOBES, 2 * LOBES * ENTRIES_PER_LOBE + 1)
 LOW_PASS = np.append(np.sinc(_POSITIONS) * np.kaiser(len(_POSITIONS), 5.0), 0).astype(np.float32)
+# At full width a point's taps are a lobe apart. Here they lie side by side, for one vector load.
+_BY_PHASE = LOW_PASS[np.arange(ENTRIES_PER_LOBE + 1)[:, None] + ENTRIES_PER_LOBE * np.arange(2 * LOBES)]
 # It stops what lies this many times as far out as its cut-off.
 STOP_WIDTH = 1.35
 _RUN = 64
@@ -56,9 +58,15 @@ def resample(baseband: np.ndarray, spacing: float, pass_width: float, low_pass: 
         # The table position in 16.16 fixed point saves a conversion per tap.
         entry, step = int(((first - centre + reach) * stride + 0.5) * 65536), int(stride * 65536)
         real = imag = np.float32(0)
-        for i in range(first, end):
-            weight = low_pass[np.uint64(entry >> 16)]
-            real += weight * in_phase[np.uint64(i)]
-            imag += weight * quadrature[np.uint64(i)]
-            entry += step
+        if width == 1 and end - first == 2 * LOBES and entry >> 16 <= ENTRIES_PER_LOBE:
+            for tap in range(2 * LOBES):
+                weight = _BY_PHASE[np.uint64(entry >> 16), tap]
+                real += weight * in_phase[np.uint64(first + tap)]
+                imag += weight * quadrature[np.uint64(first + tap)]
+        else:
+            for i in range(first, end):
+                weight = low_pass[np.uint64(entry >> 16)]
+                real += weight * in_phase[np.uint64(i)]
+                imag += weight * quadrature[np.uint64(i)]
+                entry += step
         out[0, point], out[1, point] = real * width, imag * width

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled
+from edgeosr.dsp.compiled import compiled, compiled_in_place
 
 NOISE_BANDS = 16
 # What lies this far under the pulse's typical level does not pull the carrier: images, echoes, far sidelobes.
@@ -32,26 +32,39 @@ def spectral_noise(power: np.ndarray, count: int) -> float:
     return total / max(0.5, 1 - 0.75 * math.sqrt(NOISE_BANDS / count))
 
 
+@compiled_in_place
+def _highest_rise(totals: np.ndarray, width: int, places: int, step: int) -> float:
+    """Or 0. Floats that are not negative sort as their bits do, and a maximum of integers makes vector code."""
+    ends, highest = totals[width:], np.int64(0)
+    if step == 1:
+        for k in range(places):
+            highest = max(highest, np.float64(ends[k] - totals[k]).view(np.int64))
+    else:
+        for k in range(0, places, step):
+            highest = max(highest, np.float64(ends[np.uint64(k)] - totals[np.uint64(k)]).view(np.int64))
+    return float(np.int64(highest).view(np.float64))
+
+
 @compiled
 def _likeliest_window(
     totals: np.ndarray, span: int, circular: bool, background: float, independent: float
 ) -> tuple[int, int]:
-    best_low, best_width, best = 0, span, 0.0
+    best_width, best_rise, best = span, 0.0, 0.0
     width = 3
     while width <= (span * 3 // 5 if circular else span):
-        low, highest = 0, 0.0
-        for k in range(0, span if circular else span - width + 1, max(1, width // 8)):
-            if totals[k + width] - totals[k] > highest:
-                low, highest = k, totals[k + width] - totals[k]
+        highest = _highest_rise(totals, width, span if circular else span - width + 1, max(1, width // 8))
         ratio = 1 + highest / (width * background)
         # Narrow windows are many, so noise alone makes one of them look good: they must win by more.
         nats = independent * width * (ratio - 1 - math.log(ratio)) + WIDTH_PRIOR * math.log(
             min(independent * width, USUAL_CYCLES)
         )
         if nats > best:
-            best_low, best_width, best = low, width, nats
+            best_width, best_rise, best = width, highest, nats
         width += max(1, width // 4)
-    return best_low, best_width
+    low = 0
+    while best_rise and totals[low + best_width] - totals[low] < best_rise:
+        low += max(1, best_width // 8)
+    return low, best_width
 
 
 @compiled

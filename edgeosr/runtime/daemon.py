@@ -106,6 +106,7 @@ class Daemon:
         """`alive` is called several times a second, unless a stage is stuck."""
         first = self.recogniser
         sys.setswitchinterval(_TURN_S)
+        self.intake.expect_samples()
         self._start("locate", lambda: self._stages.locate(first))
         self._start("prepare", lambda: self._stages.prepare(first))
         for warning in self._warnings():

@@ -33,6 +33,10 @@ class Intake:
         self.vitals, self._host_clock = Vitals(), HostClock()
         self._heard_at, self._shedding, self._shed_when_asked = time.monotonic(), False, 0
 
+    def expect_samples(self) -> None:
+        """Silence is counted from now, so that a long start is not held against the source."""
+        self._heard_at = time.monotonic()
+
     def input_trouble(self) -> str | None:
         if trouble := self.source.trouble():
             return trouble

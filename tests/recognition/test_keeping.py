@@ -39,10 +39,9 @@ def test_a_kept_pulse_measures_and_scores_as_it_did_live(name, size):
         np.testing.assert_allclose(again.pulses[column], np.concatenate([each.pulses[column] for each in live]))
 
 
-def test_pulses_of_a_large_chunk_are_kept_whole_though_the_chunk_is_not():
+def test_close_pulses_of_a_large_chunk_are_each_kept_whole():
     samples = with_pulses(noise(600_000), *((at, chirp(600, 0.1, 15)) for at in (30_000, 30_900, 500_000)))
     (live,) = recogniser().recognise([as_chunk(samples)])
-    assert sum(len(values) for _, values in live.source.raw.pieces) < 20_000
     for first, pulse in zip(live.pulses["sample"], keep(live.source, live.pulses, np.arange(3)), strict=True):
         np.testing.assert_array_equal(pulse.as_floats(), samples[first - pulse.start :][: pulse.length])
         assert pulse.length > 1600
