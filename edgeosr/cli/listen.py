@@ -2,6 +2,7 @@ import logging
 import sys
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -30,21 +31,27 @@ def _sentence(record: dict[str, Any]) -> str:
 
 
 def listen(
-    source: Annotated[str, Argument(help="udp://HOST:PORT, serial:///dev/ttyX?baud=N, a report file, or -.")],
+    source: Annotated[
+        str,
+        Argument(help="udp://HOST:PORT, serial:///dev/ttyX?baud=N, mqtt(s)://HOST, a .jsonl or .frames file, or -."),
+    ],
     as_json: Annotated[bool, Option("--json", help="Print JSON lines, as it does when piped.")] = False,
     count: Annotated[int | None, Option(min=1, help="Stop after this many records.")] = None,
     seconds: Annotated[float | None, Option(min=0, help="Stop after this long.")] = None,
+    config: Annotated[Path | None, Option(help="A config file, for its MQTT login and certificates.")] = None,
 ) -> None:
     """Decode and print a daemon's reports."""
     import msgspec
 
     from edgeosr.cli.display import plain
-    from edgeosr.runtime.address import parse_address
+    from edgeosr.runtime.config import merged_config
     from edgeosr.runtime.listener import Listener
+    from edgeosr.runtime.outputs.broker_address import parse_destination
 
+    address = parse_destination(source, merged_config(config, {}).mqtt)
     encoder, printed, started = msgspec.json.Encoder(), 0, time.monotonic()
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        listener = Listener(parse_address(source), stack)
+        listener = Listener(address, stack)
         for records in listener.batches():
             records = records[: count - printed] if count else records
             if as_json or not sys.stdout.isatty():
@@ -56,6 +63,8 @@ def listen(
             if printed == count or (seconds is not None and time.monotonic() - started > seconds):
                 break
     if listener.skipped and not printed:
-        raise InputError(f"{source} held no readable reports; check the baud rate, and that both ends use one encoding")
+        raise InputError(
+            f"{address.text} held no readable reports; check the baud rate, and that both ends use one encoding"
+        )
     if listener.skipped:
         log.warning("skipped %d damaged records", listener.skipped)

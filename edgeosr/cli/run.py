@@ -18,10 +18,16 @@ from edgeosr.cli.options import (
 
 
 def run(
-    input: Annotated[str | None, Option(help="A file, -, udp://HOST:PORT or serial:///dev/ttyX?baud=N.")] = None,
+    input: Annotated[
+        str | None,
+        Option(help="A file; -; udp://, difi://, zmq:// or rtl_tcp://HOST:PORT; or serial:///dev/ttyX?baud=N."),
+    ] = None,
     output: Annotated[
         list[str] | None,
-        Option(help="-, a .jsonl or .frames file, udp:// or serial://. May be repeated. Default: -."),
+        Option(
+            help="-; a .jsonl, .csv, .sigmf-meta or .frames file; or udp://, serial://, mqtt:// or mqtts://. "
+            "May be repeated. Default: -."
+        ),
     ] = None,
     bundle: Annotated[
         str | None, Option(help="A shipped bundle's name, or a file. Default: the installed one, else radar.")
@@ -39,6 +45,10 @@ def run(
         list[str] | None, Option(help="Take signed commands at this udp:// or serial:// address too. May be repeated.")
     ] = None,
     keep_mb: Annotated[float | None, Option(help="Disk for kept pulses, or 0 to keep none. Default: 256.")] = None,
+    file_mb: Annotated[
+        float | None,
+        Option(help="Disk for each report file and its earlier parts, or 0 for no cap. Live default: 1000."),
+    ] = None,
     backend: BackendName = None,
     precision: PrecisionName = None,
     state: StateFolder = None,
@@ -54,11 +64,7 @@ def run(
         **{"input": input, "output": output or None, "bundle": bundle, "annotated": annotated or None},
         **{"format": format, "rate": rate, "frequency": frequency, "sensor": sensor, "backend": backend},
         **{"channel": channel, "variable": variable, "inverted": inverted or None, "web": web},
-        **{
-            "precision": precision,
-            "state": str(state) if state else None,
-            "control": control or None,
-            "keep_mb": keep_mb,
-        },
+        **{"precision": precision, "state": str(state) if state else None, "control": control or None},
+        **{"keep_mb": keep_mb, "file_mb": file_mb},
     }
     serve(load_config(config, options))

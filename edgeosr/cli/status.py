@@ -26,7 +26,9 @@ def status(session: "Session", as_json: AsJson = False) -> None:
 
     facts = msgspec.structs.asdict(found)
     facts["control"] = ", ".join(found.control) or None
-    del facts["running"], facts["outputs"], facts["warnings"]
+    del facts["running"], facts["outputs"], facts["warnings"], facts["health"]
+    facts["input rate"] = f"{found.health.input_rate:,.0f} samples/s"
+    facts["clipped"], facts["latency ms"] = f"{found.health.clipped_share:.3%}", found.health.latency_ms
     counts = facts.pop("counters") | {f"muted by version {name}": count for name, count in facts.pop("muted").items()}
     facts |= {name: f"{count:,}" for name, count in counts.items()}
     title = "Running" if found.running else "Not running. The last daemon to end in order left this:"

@@ -1,7 +1,8 @@
 """What the daemon reports, and its form as JSON lines."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from operator import attrgetter
+from typing import Any, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -73,10 +74,18 @@ class Event(Struct, tag="event", tag_field="type", omit_defaults=True):
 
 
 Record = PulseReport | Heartbeat | Event | Emitter
+RECORD_TYPES: dict[str, type[Record]] = {each.__struct_config__.tag: each for each in get_args(Record)}
+order_of = attrgetter("boot", "seq")
 
 
 def kind_of(record: Record) -> str:
     return str(record.__struct_config__.tag)
+
+
+def pulses_apart(records: list[Record]) -> tuple[list[Record], list[Record]]:
+    """The pulses, and the rest."""
+    others: list[Record] = [each for each in records if type(each) is not PulseReport]
+    return [each for each in records if type(each) is PulseReport] if others else records, others
 
 
 def format_times(times_ns: np.ndarray) -> list[str | None]:

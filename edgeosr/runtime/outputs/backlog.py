@@ -1,10 +1,9 @@
 """The records that wait for one output, and which of them goes next."""
 
 from collections import Counter, OrderedDict, deque
-from collections.abc import Iterable
 
 from edgeosr.wire.emitters import Emitter
-from edgeosr.wire.records import Event, Heartbeat, PulseReport, Record, kind_of
+from edgeosr.wire.records import Event, Heartbeat, Record, kind_of, order_of, pulses_apart
 
 _MOST_EVENTS, _MOST_HEARTBEATS, _MOST_SUMMARIES = 20_000, 100, 20_000
 
@@ -17,18 +16,21 @@ class Backlog:
         self._heartbeats: deque[Record] = deque(maxlen=_MOST_HEARTBEATS)
         self._summaries: OrderedDict[tuple, Record] = OrderedDict()
         self._pulses: deque[Record] = deque(maxlen=most_pulses)
+        self._most_pulses = most_pulses
         self._announced: int | None = None
         self.left_out: Counter[str] = Counter()
 
     def __len__(self) -> int:
         return len(self._events) + len(self._heartbeats) + len(self._summaries) + len(self._pulses)
 
-    def add(self, records: Iterable[Record], short_of_room: bool) -> None:
+    def add(self, records: list[Record], short_of_room: bool) -> None:
         """When `short_of_room`, a summary or a heartbeat takes the place of one that it makes out of date."""
-        for record in records:
-            if type(record) is PulseReport:
-                self._append(self._pulses, record)
-            elif isinstance(record, Emitter):
+        pulses, others = pulses_apart(records)
+        if (excess := len(self._pulses) + len(pulses) - self._most_pulses) > 0:
+            self.left_out["pulse"] += excess
+        self._pulses.extend(pulses)
+        for record in others:
+            if isinstance(record, Emitter):
                 self._add_summary(record, short_of_room)
             elif isinstance(record, Heartbeat):
                 while short_of_room and self._heartbeats:
@@ -54,31 +56,24 @@ class Backlog:
             self._summaries.move_to_end(key, last=False)
             self._announced = None
 
-    def take_most_urgent(self) -> list[Record]:
+    def take_most_urgent(self, most_pulses: int) -> list[Record]:
         for queue in (self._events, self._heartbeats):
             if queue:
                 return [queue.popleft()]
-        return [self._summaries.popitem(last=False)[1] if self._summaries else self._pulses.popleft()]
+        return [self._summaries.popitem(last=False)[1]] if self._summaries else self.take_in_order(most_pulses)
 
     def take_in_order(self, most_pulses: int) -> list[Record]:
         """The oldest pulses, and whatever else came before the next one."""
         taken = [self._pulses.popleft() for _ in range(min(most_pulses, len(self._pulses)))]
         if len(self) == len(self._pulses):
             return taken
-        before = _order(self._pulses[0]) if self._pulses else (float("inf"),)
+        before = order_of(self._pulses[0]) if self._pulses else (float("inf"),)
         for queue in (self._events, self._heartbeats):
-            while queue and _order(queue[0]) < before:
+            while queue and order_of(queue[0]) < before:
                 taken.append(queue.popleft())
-        while self._summaries and _order(next(iter(self._summaries.values()))) < before:
+        while self._summaries and order_of(next(iter(self._summaries.values()))) < before:
             taken.append(self._summaries.popitem(last=False)[1])
-        return sorted(taken, key=_order)
+        return sorted(taken, key=order_of)
 
-    def take_all_but_pulses(self) -> list[Record]:
-        taken = [*self._events, *self._summaries.values()]
-        self._events.clear()
-        self._summaries.clear()
-        return taken
-
-
-def _order(record: Record) -> tuple[int, int]:
-    return record.boot, record.seq
+    def take_all(self) -> list[Record]:
+        return self.take_in_order(len(self._pulses))

@@ -4,19 +4,19 @@ import contextlib
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Iterable
+from operator import countOf
 from pathlib import Path
 
 import msgspec
 
 from edgeosr.files import write_atomically
 from edgeosr.wire.emitters import Emitter
-from edgeosr.wire.records import Event, Record, kind_of, to_lines
+from edgeosr.wire.records import RECORD_TYPES, Event, Record, kind_of, to_lines
 
 log = logging.getLogger(__name__)
 
 # A link may tell of a loss this long after it took the record.
-_UNSURE_S = 1.0
+UNSURE_S = 1.0
 # It is tried with one record when it has not failed for the first time, and with the rest after the second.
 _QUIET_S, _PROBE_S = 1.5, 0.3
 # The disk is written no faster than this; and for summaries alone, which the next ones replace, only this often.
@@ -26,6 +26,10 @@ _HELD = msgspec.json.Decoder(Event | Emitter)
 
 def _key(record: Record) -> tuple:
     return (record.boot, "emitter", record.id) if isinstance(record, Emitter) else (record.boot, "event", record.seq)
+
+
+def _worth_holding(records: list[Record]) -> list[Record]:
+    return [each for each in records if type(each) is Event or type(each) is Emitter]
 
 
 class Holdover:
@@ -43,7 +47,7 @@ class Holdover:
         self.left_out: Counter[str] = Counter()
         try:
             if path and path.exists():
-                self.hold(_HELD.decode_lines(path.read_bytes()))
+                self.hold([*_HELD.decode_lines(path.read_bytes())])
         except (OSError, msgspec.DecodeError) as error:
             log.warning("the reports that were waiting in %s are lost: %s", path, error)
 
@@ -55,11 +59,11 @@ class Holdover:
         """Whether `tend` has anything to do in time."""
         return bool(len(self) or self._unsure or self._save_at < float("inf"))
 
-    def sent(self, records: list[Record]) -> None:
-        for record in records:
-            if isinstance(record, Event | Emitter):
+    def sent(self, records: list[Record], certain: bool) -> None:
+        for record in _worth_holding(records):
+            self._forget(kind_of(record), _key(record))
+            if not certain:
                 self._unsure.append((time.monotonic(), record))
-                self._forget(kind_of(record), _key(record))
 
     def failed(self) -> int:
         """The link has told of a loss, so what it took lately is held again. Returns how many records that is."""
@@ -69,12 +73,11 @@ class Holdover:
         self._try_at, self._probing = time.monotonic() + _QUIET_S, False
         return len(doubtful)
 
-    def hold(self, records: Iterable[Record]) -> None:
-        for record in records:
+    def hold(self, records: list[Record]) -> None:
+        for kind in ("pulse", "heartbeat"):
+            self.left_out[kind] += countOf(map(type, records), RECORD_TYPES[kind])
+        for record in _worth_holding(records):
             kind = kind_of(record)
-            if kind not in self._held:
-                self.left_out[kind] += 1
-                continue
             self._forget(kind, _key(record))
             self._held[kind][_key(record)] = record, (size := len(to_lines([record])))
             self._size += size
@@ -86,7 +89,7 @@ class Holdover:
     def tend(self) -> list[Record]:
         """The records to try again now, which are held no longer."""
         now = time.monotonic()
-        while self._unsure and now - self._unsure[0][0] > _UNSURE_S:
+        while self._unsure and now - self._unsure[0][0] > UNSURE_S:
             self._unsure.popleft()
         if now > self._save_at:
             self.save()

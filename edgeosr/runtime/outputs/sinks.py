@@ -1,35 +1,52 @@
-"""Writing records to one destination."""
+"""Writing records to one destination: what every sink does, and those for streams and datagrams."""
 
 import os
 import select
 import socket
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
-from typing import Protocol
 
 from edgeosr.errors import InputError
-from edgeosr.runtime.address import FRAMES_SUFFIX, Address
+from edgeosr.runtime.address import Address
 from edgeosr.runtime.links import SerialLinks
 from edgeosr.wire.frames import stuff
 from edgeosr.wire.record_frames import to_frame
 from edgeosr.wire.records import Record, to_lines
 
 _UDP_HEADER_BYTES = 28
-_SUFFIXES = (".jsonl", ".ndjson", ".json", FRAMES_SUFFIX)
 
 
-class Sink(Protocol):
+class Sink(ABC):
+    """One thread uses it. Its methods may block, and raise OSError when they fail."""
+
+    # Whether records have arrived for certain once `write` returns.
+    certain = False
+    # While records come fast, they are gathered for this long between writes. Waking costs far more than a record.
+    gather_s = 0.0
+
+    @abstractmethod
     def write(self, records: list[Record]) -> int:
-        """Returns the bytes that they took. It may block, and raises OSError when it fails."""
+        """Returns the bytes that they took."""
 
     def refused(self) -> int:
         """How many records, of those written before, it has learnt did not arrive since it was last asked."""
+        return 0
+
+    def tend(self) -> None:  # noqa: B027
+        """Called about once a second while there is nothing to write."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Called after the last write."""
 
 
-def _write_all(descriptor: int, data: bytes) -> None:
+def to_stuffed_frames(records: list[Record]) -> bytes:
+    return stuff(list(map(to_frame, records)))
+
+
+def write_all(descriptor: int, data: bytes) -> None:
     # Not through a buffered file, whose lock would hang the exit while a pipe is stalled.
     view = memoryview(data)
     while view:
@@ -39,33 +56,18 @@ def _write_all(descriptor: int, data: bytes) -> None:
             select.select([], [descriptor], [])
 
 
-def _open_file(address: Address, stack: ExitStack) -> int:
-    path = Path(address.place)
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: a report file's name ends in {', '.join(_SUFFIXES)}; - is standard output")
-    file = stack.enter_context(path.open("a+b", buffering=0))
-    # A power cut may have left half a line, which must not spoil the next one.
-    size = path.stat().st_size
-    if size and not address.frames and os.pread(file.fileno(), 1, size - 1) != b"\n":
-        file.write(b"\n")
-    return file.fileno()
-
-
-class _Bytes:
-    """A file, a pipe or a serial line."""
+class _Stream(Sink):
+    """Standard output or a serial line."""
 
     def __init__(self, write: Callable[[bytes], None], frames: bool) -> None:
-        self._write, self._frames = write, frames
+        self._write, self._encode = write, to_stuffed_frames if frames else to_lines
 
     def write(self, records: list[Record]) -> int:
-        self._write(data := stuff(list(map(to_frame, records))) if self._frames else to_lines(records))
+        self._write(data := self._encode(records))
         return len(data)
 
-    def refused(self) -> int:
-        return 0
 
-
-class _Datagrams:
+class _Datagrams(Sink):
     """Its socket is connected, since only then does the kernel pass on that nobody was listening."""
 
     def __init__(self, address: Address, stack: ExitStack) -> None:
@@ -105,6 +107,7 @@ def open_sink(address: Address, links: SerialLinks, stack: ExitStack) -> Sink:
     if address.kind == "udp":
         return _Datagrams(address, stack)
     if address.kind == "serial":
-        return _Bytes(links.open(address).write, address.frames)
-    descriptor = _open_file(address, stack) if address.kind == "file" else sys.stdout.fileno()
-    return _Bytes(partial(_write_all, descriptor), address.frames)
+        return _Stream(links.open(address).write, address.frames)
+    if sys.stdout is None:
+        raise InputError("standard output is closed, so reports would be lost; give --output a file")
+    return _Stream(partial(write_all, sys.stdout.fileno()), address.frames)

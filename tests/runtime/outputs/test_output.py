@@ -1,10 +1,8 @@
 """Outputs that are slow, or away for a while."""
 
-import contextlib
 import json
 import select
 import socket
-import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,36 +10,18 @@ from pathlib import Path
 import msgspec
 import pytest
 from helpers import udp_port, wait_for
+from reports import delivering, event, heartbeat, pulse, summary
 
 from edgeosr.errors import InputError
 from edgeosr.runtime.address import parse_address
 from edgeosr.runtime.links import SerialLinks
 from edgeosr.runtime.outputs.holdover import Holdover
 from edgeosr.runtime.outputs.output import Output
-from edgeosr.runtime.outputs.sinks import open_sink
-from edgeosr.wire.emitters import Emitter
-from edgeosr.wire.records import Event, Heartbeat, PulseReport, kind_of
+from edgeosr.runtime.outputs.sinks import Sink, open_sink
+from edgeosr.wire.records import kind_of
 
 
-def pulse(seq):
-    return PulseReport("s", 1, seq, 0, 1, None, *[0.0] * 5, "known", "a", "a", 0.0, 0.5, (), "b", 0, None)
-
-
-def event(seq, emitter=None):
-    return Event("s", 1, seq, None, "new_emitter", "", emitter)
-
-
-def heartbeat(seq):
-    return Heartbeat("s", 1, seq, None, "none", 0, None, {}, "b", 0)
-
-
-def summary(seq, number):
-    fields = dict.fromkeys(Emitter.__struct_fields__, 0) | {"sensor": "s", "boot": 1, "seq": seq, "id": number}
-    texts = {"pattern": "constant", "verdict": "known", "nearest": "a", "stagger_s": ()}
-    return Emitter(**fields | texts | dict.fromkeys(("time", "name", "label", "reason")))
-
-
-class Link:
+class Link(Sink):
     """Every record takes 360 bytes of it."""
 
     def __init__(self):
@@ -52,21 +32,6 @@ class Link:
             raise OSError("unplugged")
         self.records += records
         return 360 * len(records)
-
-    def refused(self):
-        return 0
-
-
-@contextlib.contextmanager
-def delivering(output):
-    thread = threading.Thread(target=output.deliver)
-    thread.start()
-    try:
-        yield output
-    finally:
-        output.close()
-        thread.join()
-        output.abandon()
 
 
 @pytest.fixture(autouse=True)
