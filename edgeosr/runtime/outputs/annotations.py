@@ -46,7 +46,7 @@ def _start_of(line: bytes) -> int:
 class Annotations(ReportFile):
     """`description` has the keys `global` and `captures`. `captures` are the recording's, if it has one."""
 
-    gather_s, _flags = 0.1, os.O_RDWR | os.O_CREAT
+    _flags = os.O_RDWR | os.O_CREAT
 
     def __init__(
         self, path: Path, description: dict[str, Any], captures: list[Capture], rotation: Rotation, stack: ExitStack

@@ -24,7 +24,7 @@ def _level(name: str) -> str:
 class Publisher(Sink):
     """A `live` sensor also keeps a retained message that says whether it is there."""
 
-    certain, gather_s = True, 0.1
+    certain = gathers = True
 
     def __init__(self, address: BrokerAddress, sensor: str, live: bool, stack: ExitStack) -> None:
         self._topic, self._sensor, self._live = f"{address.topic}/{_level(sensor)}", sensor, live

@@ -1,9 +1,10 @@
 """One destination with its own backlog, so that it can hold up nothing but itself."""
 
 import logging
+import sys
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
 
 from edgeosr.errors import InputError
 from edgeosr.runtime.address import Address
@@ -26,8 +27,8 @@ _IN_ORDER_S, _AHEAD_S = 0.15, 0.02
 # A little of a serial line is left free, so that its driver's buffer empties and an event never waits behind it.
 _LINE_SHARE = 0.97
 _TEND_S, _IDLE_S = 0.1, 1.0
-# Up to this rate, or this many together, records are never gathered.
-_SLOW_PER_S = 50
+# Records are gathered for this long between writes, but only while they come faster than this.
+_GATHER_S, _SLOW_PER_S = 0.1, 50
 
 
 class Output:
@@ -45,9 +46,10 @@ class Output:
         per_s = self._budget / _RECORD_BYTES[address.frames]
         self._in_order = _IN_ORDER_S * per_s if self._budget and not lossless else _QUEUED_RECORDS / 2
         most_pulses = min(max(int(_QUEUE_S * per_s), 1), _QUEUED_RECORDS) if self._budget else _QUEUED_RECORDS
-        self._backlog = Backlog(2 * _QUEUED_RECORDS if lossless else most_pulses)
+        self._backlog = Backlog(sys.maxsize if lossless else most_pulses)
         self._holdover = Holdover(None, 0) if holdover is None else holdover
         self._changed, self._closed, self._abandoned = threading.Condition(), False, False
+        self._offered, self._gathering = deque[list[Record]](), False
         self._in_hand: list[Record] = []
         self._sent, self._free_at = 0, 0.0
         self._slow, self._trouble, self._warned = Allowance(_SLOW_PER_S, _SLOW_PER_S), Trouble(self.name), False
@@ -63,15 +65,15 @@ class Output:
             return OutputStatus(self.name, self._sent, left_out.total(), dict(left_out), len(self._holdover))
 
     def offer(self, records: list[Record]) -> None:
-        if types := self._types:
-            records = [each for each in records if type(each) in types]
-        if not records:
+        self._offered.append(records)
+        # In this order, so that the thread either finds these when it wakes or is seen to be awake.
+        if self._gathering:
             return
         with self._changed:
+            if self._take_in():
+                self._changed.notify_all()
             if self._lossless:
                 self._changed.wait_for(lambda: len(self._backlog) < _QUEUED_RECORDS / 2 or self._closed)
-            self._backlog.add(records, self._short_of_room)
-            self._changed.notify_all()
         if self._backlog.left_out and not self._warned and not self.trouble:
             log.warning("%s cannot take every report, so it gets the most urgent; the rest are counted", self.name)
             self._warned = True
@@ -104,6 +106,7 @@ class Output:
         """Events and summaries that are unsent are held for the next start. Whatever else is unsent is counted."""
         with self._changed:
             self._abandoned = True
+            self._take_in()
             self._holdover.hold([*self._let_go(), *self._backlog.take_all()])
             self._holdover.save()
 
@@ -114,6 +117,16 @@ class Output:
     def _left_out(self) -> Counter[str]:
         return self._backlog.left_out + self._holdover.left_out
 
+    def _take_in(self) -> bool:
+        """Move what has been offered to the backlog. Returns whether any of it was wanted."""
+        records: list[Record] = []
+        while self._offered:
+            records += self._offered.popleft()
+        if types := self._types:
+            records = [each for each in records if type(each) in types]
+        self._backlog.add(records, self._short_of_room)
+        return bool(records)
+
     def _let_go(self) -> list[Record]:
         records, self._in_hand = self._in_hand, []
         return records
@@ -121,6 +134,7 @@ class Output:
     def _next(self) -> list[Record] | None:
         """An empty list means that it is time to tend the link, and to ask whether it has lost anything."""
         with self._changed:
+            self._take_in()
             self._changed.wait_for(lambda: self._backlog or self._closed, _TEND_S if self._holdover.busy else _IDLE_S)
             if self._abandoned:
                 return None
@@ -154,8 +168,10 @@ class Output:
         if self._budget and size:
             self._free_at = max(self._free_at, time.monotonic()) + size / self._budget
             time.sleep(max(0, self._free_at - _AHEAD_S - time.monotonic()))
-        elif self._sink.gather_s and not (self._slow.spend(count) or self._closed or len(self._backlog) >= _PER_WRITE):
-            time.sleep(self._sink.gather_s)
+        elif self._sink.gathers and not (self._slow.spend(count) or self._closed or len(self._backlog) >= _PER_WRITE):
+            self._gathering = True
+            time.sleep(_GATHER_S)
+            self._gathering = False
 
     def _take_back(self, refused: int) -> None:
         """Nobody was listening for that many of the records that were counted as sent."""

@@ -20,7 +20,7 @@ _LONGEST_LINE = 1 << 16
 class ReportFile(Sink):
     """It writes to whatever file has its name now, and leaves no part of a record behind when a write fails."""
 
-    certain, gather_s = True, 0.05
+    certain = gathers = True
     _flags, _header = os.O_RDWR | os.O_CREAT | os.O_APPEND, b""
 
     def __init__(self, path: Path, rotation: Rotation, stack: ExitStack) -> None:

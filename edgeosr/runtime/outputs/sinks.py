@@ -24,8 +24,8 @@ class Sink(ABC):
 
     # Whether records have arrived for certain once `write` returns.
     certain = False
-    # While records come fast, they are gathered for this long between writes. Waking costs far more than a record.
-    gather_s = 0.0
+    # Whether records that come fast may wait to be written together. A write costs far more than a record.
+    gathers = False
 
     @abstractmethod
     def write(self, records: list[Record]) -> int:

@@ -79,8 +79,7 @@ def test_a_run_that_finds_nothing_still_gives_a_recording_and_without_links_it_i
 @given(st.lists(st.lists(st.integers(0, 10**6), min_size=1, max_size=30), max_size=4))
 def test_the_file_is_whole_and_in_order_after_every_write(batches):
     Path("out.sigmf-meta").unlink(missing_ok=True)
-    with pytest.MonkeyPatch.context() as patch, reporting("out.sigmf-meta", live=False) as output:
-        patch.setattr(output._sink, "gather_s", 0)
+    with reporting("out.sigmf-meta", live=False) as output:
         every = []
         for batch in batches:
             output._sink.write([pulse(0, sample=sample, label='<script>,"\n\u2028') for sample in batch])
