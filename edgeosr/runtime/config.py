@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from edgeosr.errors import InputError
 from edgeosr.files import read_document
-from edgeosr.recordings.opening import Stated
+from edgeosr.recordings.stated import Stated
 
 LIVE_FILE_MB, _LEAST_FILE_MB = 1000, 0.01
 # A syntax error quotes its line.

@@ -30,7 +30,7 @@ class _Misunderstood(ConnectionError):
 
 
 def _tls_context(address: BrokerAddress) -> ssl.SSLContext | None:
-    settings = address.settings
+    settings = address.mqtt
     names = (settings.ca_file, settings.certificate_file, settings.key_file)
     ca, certificate, key = (Path(name).expanduser() if name else None for name in names)
     if not address.tls:
@@ -58,7 +58,7 @@ class Broker:
         self._address, self._will = address, will
         self._password, self._tls = address.password(), _tls_context(address)
         # Two clients with one id would keep throwing each other off.
-        self._id = address.settings.client_id or f"edgeosr{secrets.token_hex(8)}"
+        self._id = address.mqtt.client_id or f"edgeosr{secrets.token_hex(8)}"
         self._client: Client | None = None
         self._answers: dict[int, ReasonCode] = {}
         self._failure, self._retry_at, self._retry_s = "", 0.0, _FIRST_RETRY_S
@@ -124,7 +124,7 @@ class Broker:
         )
         self._welcomed = False
         client.connect_timeout = _ANSWER_S
-        client.username_pw_set(self._address.settings.username, self._password)
+        client.username_pw_set(self._address.mqtt.username, self._password)
         if self._tls:
             client.tls_set_context(self._tls)
         if self._will:

@@ -28,14 +28,14 @@ class BrokerAddress(Address):
 
     topic: str = ""
     tls: bool = False
-    settings: Mqtt = field(default=Mqtt(), repr=False)
+    mqtt: Mqtt = field(default=Mqtt(), repr=False)
 
     @property
     def live(self) -> bool:
         return True
 
     def password(self) -> str | None:
-        settings = self.settings
+        settings = self.mqtt
         password = settings.password
         if password is None and settings.password_file:
             try:
@@ -97,5 +97,5 @@ def parse_destination(written: str, settings: Mqtt) -> Address:
     given |= {"username": unquote(username)} if username else {}
     given |= {"password": unquote(password)} if has_password else {}
     options = address_options(text, "mqtt", urlencode(query))
-    options |= {"topic": topic, "tls": url.scheme == "mqtts", "settings": _settings(text, settings, given)}
+    options |= {"topic": topic, "tls": url.scheme == "mqtts", "mqtt": _settings(text, settings, given)}
     return BrokerAddress(text, "mqtt", url.hostname or LOOPBACK, port or _PORTS[url.scheme], **options)

@@ -11,9 +11,9 @@ import numpy as np
 
 from edgeosr.dsp.formats import COMPLEX_FLOAT, sample_format
 from edgeosr.errors import InputError
-from edgeosr.recordings.opening import Stated
 from edgeosr.recordings.recording import CHUNK_SAMPLES, Capture, Recording
 from edgeosr.recordings.sigmf import sigmf_pair
+from edgeosr.recordings.stated import Stated
 from edgeosr.wire.records import format_times
 
 log = logging.getLogger(__name__)

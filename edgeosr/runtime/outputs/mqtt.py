@@ -29,7 +29,7 @@ class Publisher(Sink):
     def __init__(self, address: BrokerAddress, sensor: str, live: bool, stack: ExitStack) -> None:
         self._topic, self._sensor, self._live = f"{address.topic}/{_level(sensor)}", sensor, live
         self._per_message, self._singles = (
-            address.settings.pulses_per_message,
+            address.mqtt.pulses_per_message,
             Allowance(_SINGLES_PER_S, _SINGLES_AT_ONCE),
         )
         self._broker = Broker(address, self._presence("lost") if live else None)
