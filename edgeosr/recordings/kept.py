@@ -1,6 +1,7 @@
 """Single pulses with their raw samples, so that any bundle can score them again; and the file that holds some."""
 
 import math
+import sys
 import zlib
 from pathlib import Path
 from typing import Annotated
@@ -19,6 +20,8 @@ MAX_PULSES, MAX_BYTES = 100_000, 480 << 20
 _MAGIC, _VERSION = b"EOSP", 1
 # Huffman codes alone pack noise faster than deflate does, and as well. They spend a bit at least on each byte.
 _MOST_SHRINKING, _SLACK_BYTES = 8, 1 << 20
+# Noise as floats hardly shrinks, and is stored as it is.
+_SAMPLED_BYTES, _WORTHWHILE_SHARE = 1 << 16, 0.9
 _LONGEST = 8 * MAX_PULSE_SAMPLES
 
 _Position = Annotated[int, Meta(ge=0, le=_LONGEST)]
@@ -50,11 +53,11 @@ class KeptPulse(Struct, frozen=True, omit_defaults=True, gc=False):
     samples: bytes
     format: str
     rate: Annotated[float, Meta(ge=RATES[0] / 2, le=RATES[1])]
-    frequency: Annotated[float, Meta(ge=-1e300, le=1e300)]
+    frequency: Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
     start: _Position
     count: _Count
     cut: KeptCut
-    time_ns: Annotated[int, Meta(ge=-(1 << 62), le=1 << 62)] | None = None
+    time_ns: Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)] | None = None
     label: str | None = None
     comment: str | None = None
 
@@ -81,11 +84,17 @@ def check_amount(pulses: int, size: int) -> None:
         raise InputError(f"that is over the {MAX_PULSES:,} pulses or {MAX_BYTES >> 20} MB that go at once; give fewer")
 
 
+def _deflated(content: bytes, level: int) -> bytes:
+    packer = zlib.compressobj(level, memLevel=9, strategy=zlib.Z_HUFFMAN_ONLY)
+    return packer.compress(content) + packer.flush()
+
+
 def pack_pulses(pulses: list[KeptPulse]) -> bytes:
     packed = msgspec.msgpack.encode(pulses)
     check_amount(len(pulses), len(packed))
-    packer = zlib.compressobj(1, memLevel=9, strategy=zlib.Z_HUFFMAN_ONLY)
-    return b"".join((_MAGIC, bytes([_VERSION]), packer.compress(packed), packer.flush()))
+    sample = packed[:: len(packed) // _SAMPLED_BYTES | 1]
+    worth_packing = len(_deflated(sample, 1)) < _WORTHWHILE_SHARE * len(sample)
+    return _MAGIC + bytes([_VERSION]) + _deflated(packed, int(worth_packing))
 
 
 def unpack_pulses(content: bytes, name: str | Path) -> list[KeptPulse]:

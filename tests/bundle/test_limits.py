@@ -218,3 +218,9 @@ def test_values_that_would_drive_sizes_or_loops_are_checked(changed, settings, c
 def test_pulses_of_pure_silence_are_no_bomb():
     silent = [KeptPulse(bytes(4 << 20), "ci16_le", 1e6, 0.0, 0, 9, KeptCut(0, 9, noise=1.0))] * 4
     assert unpack_pulses(pack_pulses(silent), "file") == silent
+
+
+@pytest.mark.parametrize(("frequency", "time_ns"), [(-1e308, -(2**63) + 1), (1e308, 2**63 - 1)])
+def test_a_pulse_can_be_kept_with_any_frequency_and_time_that_an_input_can_give(frequency, time_ns):
+    pulses = [KeptPulse(bytes(40), "ci16_le", 1e6, frequency, 0, 9, KeptCut(0, 9, noise=1.0), time_ns)]
+    assert unpack_pulses(pack_pulses(pulses), "file") == pulses

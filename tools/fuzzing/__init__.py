@@ -3,4 +3,4 @@
 `attempt` returns if the product took the input or refused it properly. Whatever it raises is a finding.
 """
 
-TARGETS = ("frames", "records", "control", "bundle", "pulses", "bridge")
+TARGETS = ("frames", "records", "control", "bundle", "pulses", "bridge", "vita", "tags", "blue")

@@ -17,13 +17,13 @@ _RAW, _TAKE, _SEALED = range(3)
 
 
 def seeds() -> list[bytes]:
-    samples = (np.random.default_rng(0).normal(0, 0.01, 400) + 0j).astype(np.complex64)
-    samples[100:300] += 0.5 * np.exp(0.002j * np.arange(200) ** 2)
-    places, inputs = annotated_places(np.array([100]), np.array([200]), 0, len(samples), 1e6), []
+    samples = (np.random.default_rng(0).normal(0, 0.01, 100) + 0j).astype(np.complex64)
+    samples[20:80] += 0.5 * np.exp(0.02j * np.arange(60) ** 2)
+    places, inputs = annotated_places(np.array([20]), np.array([60]), 0, len(samples), 1e6), []
     for kind in FORMATS:
         values = kind.from_float(samples)
         for item in (Chunk(values, kind, 5, 1e6, 9e9, 7), CutPulses(values, kind, places)):
-            frames = map(unseal, SampleFramer(600).frames(item))
+            frames = map(unseal, SampleFramer(300).frames(item))
             steps = [(_SEALED, bytes([code, number, 0, 0, 0]) + payload) for code, number, payload in frames]
             steps += [(_TAKE, b""), (_RAW, seal(Kind.COMMAND, 0, b""))]
             inputs.append(bytes([len(inputs) // 2]) + joined(steps))
@@ -32,7 +32,7 @@ def seeds() -> list[bytes]:
 
 def attempt(data: bytes) -> None:
     in_stream, inputs = bool(sum(data[:1]) % 2), []
-    decoder = Frames(Counters(), in_stream, on_command=lambda _: None)
+    decoder = Frames(counters := Counters(), in_stream, on_command=lambda _: None)
     for what, content in parted(data[1:]):
         if what == _RAW:
             decoder.add(content)
@@ -43,4 +43,4 @@ def attempt(data: bytes) -> None:
             decoder.add(stuff([frame]) if in_stream else frame)
     inputs += decoder.take(ending=True)
     assert sum(each.values.nbytes for each in inputs) <= len(data)
-    recognise_and_keep(inputs)
+    recognise_and_keep(inputs, counters)
