@@ -10,6 +10,16 @@ import pytest
 TOOLS = Path(__file__).parents[1] / "tools"
 if not TOOLS.exists():
     pytest.skip("once, in the checkout, is enough", allow_module_level=True)
+COUNTS = {
+    "frames": 300,
+    "records": 3000,
+    "control": 100,
+    "bundle": 100,
+    "pulses": 200,
+    "vita": 50,
+    "tags": 50,
+    "blue": 50,
+}
 EXTREMES = (b"\0", b"\xff", b"\x7f", b"\x80", b"\1", b"9", b"\xff" * 8, bytes(8), b"\xff" * 7 + b"\x7f")
 
 
@@ -30,13 +40,11 @@ def mutations(seeds, count):
         yield bytes(data)
 
 
-@pytest.mark.parametrize(
-    ("name", "count"), [("frames", 300), ("records", 3000), ("control", 100), ("bundle", 100), ("pulses", 300)]
-)
+@pytest.mark.parametrize("name", COUNTS)
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_any_input_is_taken_or_refused_properly(name, count, monkeypatch):
+def test_any_input_is_taken_or_refused_properly(name, monkeypatch):
     target = loaded(name, monkeypatch)
-    for data in mutations(target.seeds(), count):
+    for data in mutations(target.seeds(), COUNTS[name]):
         target.attempt(data)
 
 

@@ -18,6 +18,7 @@ from edgeosr.bundle.archive import Archive, ZipOnDisk
 from edgeosr.bundle.cost import check_graph
 from edgeosr.bundle.manifest import BOUNDS, FORMAT, Manifest, Precision
 from edgeosr.bundle.vectors import vectors_fit
+from edgeosr.dsp.inputs import RATES
 from edgeosr.errors import InputError, printable
 from edgeosr.files import write_atomically
 from edgeosr.openset.policy import Known
@@ -127,6 +128,8 @@ def _read(archive: Archive, path: Path) -> Bundle:
     if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
         raise InputError(f"{path} has bundle format {version}, and this edgeosr reads {FORMAT}; upgrade edgeosr")
     manifest = msgspec.json.decode(text, type=Manifest)
+    if (manifest.front_end.view.tile_s or 0) * RATES[1] >= 1 << 63:
+        raise ValueError("its tiles last too long for their samples to be counted")
 
     def member(name: str, most: int) -> bytes:
         content = archive.read(name, most)
@@ -157,7 +160,7 @@ def _read(archive: Archive, path: Path) -> Bundle:
     references = References(arrays(_REFERENCES, room_for_weights(_REFERENCES)))
     if not references.fits(len(manifest.labels)):
         raise ValueError("its reference embeddings do not match its classes")
-    if not vectors_fit(vectors := arrays(_VECTORS), manifest.precisions):
+    if not vectors_fit(vectors := arrays(_VECTORS), manifest):
         raise ValueError("its test vectors are malformed, or too many")
     signed = (name for name in archive.names if name.startswith(SIGNATURES))
     return Bundle(

@@ -99,7 +99,7 @@ class _Reader:
         return found
 
     def tensor(self, data: memoryview) -> tuple[str, Tensor]:
-        fields = self.fields(data, (1, 2, 8, 9), "has weights in another file, or not as plain bytes")
+        fields = self.fields(data, (1, 2, 8, 9, 12, 16), "has weights in another file, or not as plain bytes")
         shape, (kind,), raw = _integers(fields[1]), fields[2], (fields[9] or [b""])[-1]
         if len(shape) > MAX_RANK or min(shape, default=0) < 0 or math.prod(shape) * _ITEM_BYTES[kind] != len(raw):
             raise BadGraph("has weights that do not fill their shape")

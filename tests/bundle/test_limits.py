@@ -147,6 +147,7 @@ def test_a_member_that_points_outside_is_refused(name):
         open_bundle(forged({name: b""}))
 
 
+KEYING = {"name": "keying", "points_per_step": 2, "length": 2048}
 HUGE = integers("huge", 10**6, 1, 2, 128)
 EXTERNAL = field(5, field(2, 1), field(8, "w"), field(13, field(1, "location"), field(2, "weights.bin")), field(14, 1))
 CROSSED = [integers("tall", 1, 2, 128, 1), node("Reshape", "tiles tall", "a"), node("Add", "a tiles", "b")]
@@ -201,6 +202,8 @@ def test_a_graph_that_fails_only_when_it_runs_gives_one_line():
         ({}, {"labels": ["a", "b" * 1001]}, "<= 1000"),
         ({}, {"labels": ["a", "a"]}, "twice"),
         ({}, {"front_end": {"view": {"name": "pulse", "length": 256}}}, "wrong shape"),
+        ({}, {"front_end": {"view": KEYING | {"step_s": 1e4}}}, "last too long"),
+        ({}, {"front_end": {"view": KEYING | {"step_s": 1e-15}}}, "test vectors"),
         (with_arrays(TABLE, counts=lambda counts: -counts), {}, "tables"),
         (with_arrays(TABLE, trend=lambda trend: trend * np.nan), {}, "tables"),
         (with_arrays(VECTORS, counts=lambda counts: counts << 20), {}, "test vectors"),
