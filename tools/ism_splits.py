@@ -24,7 +24,7 @@ from qualifying.hearing import DETECTED, EDGEOSR, GIVEN, Heard, hear, outcomes
 from edgeosr.bundle.file import open_bundle
 from edgeosr.evaluation.measures import measure
 from edgeosr.evaluation.outcomes import Truth, compare, from_reports
-from edgeosr.recordings.opening import find_recordings, open_recording
+from edgeosr.labels.data import open_data
 from edgeosr.recordings.recording import Recording
 from edgeosr.runtime.control.local import daemon_status
 
@@ -102,7 +102,7 @@ def with_changes(bundle: str, classes: list[str], data: Path) -> dict:
 
 
 def run_split(split: int, data: Path, work: Path, minutes: float) -> dict:
-    recordings = [open_recording(path) for path in find_recordings([str(data / "test")])]
+    recordings = list(open_data([str(data / "test")]).values())
     truth = truth_of(recordings)
     excluded = unknown_in(split, data)
     run, bundle = work / f"split-{split}", work / f"split-{split}.eosr"

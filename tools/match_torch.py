@@ -11,9 +11,9 @@ from pathlib import Path
 
 from edgeosr.bundle.file import open_bundle
 from edgeosr.export.torch_network import TorchNetwork
+from edgeosr.labels.data import open_data
 from edgeosr.recognition.backends.cpu import cpu_backend
 from edgeosr.recognition.recogniser import Recogniser
-from edgeosr.recordings.opening import find_recordings, open_recording
 from edgeosr.training.run import Run
 
 run, name, *recordings = sys.argv[1:]
@@ -22,14 +22,14 @@ in_torch = Recogniser(
     bundle, backend=cpu_backend(bundle)._replace(network=TorchNetwork(Run(Path(run)).trained_model()))
 )
 with tempfile.TemporaryDirectory() as state:
-    for path in find_recordings(recordings):
+    for path, recording in open_data(recordings).items():
         command = [sys.executable, "-m", "edgeosr", "run", "--annotated", "--precision=fp32", f"--state={state}"]
         lines = subprocess.check_output(
             [*command, f"--bundle={name}", f"--input={path}", "--output=-?reports=pulses"]
         ).splitlines()
         theirs = [
             (bundle.manifest.labels[nearest], "known" if known else "unknown")
-            for batch in in_torch.recognise(open_recording(path).annotated())
+            for batch in in_torch.recognise(recording.annotated())
             for nearest, known in zip(batch.nearest, batch.known, strict=True)
         ]
         same += [

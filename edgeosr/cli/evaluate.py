@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from edgeosr.cli.options import AsJson, Seed
+from edgeosr.cli.reading import with_reading
 from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
     from edgeosr.evaluation.measures import Evaluation, Measures, Share
+    from edgeosr.labels.reading import Reading
 
 _HEADERS = (
     "Pulses",
@@ -48,9 +50,10 @@ def show_classes(result: "Evaluation") -> None:
     console.print(f"Reports where there was no pulse: {result.false_pulses:,}")
 
 
+@with_reading
 def evaluate(
     model: Annotated[str, Argument(help="A bundle's name or file, or a training run.")],
-    data: Annotated[list[str], Argument(help="Annotated SigMF recordings, folders, or recipes.")],
+    data: Annotated[list[str], Argument(help="Recordings, folders, label tables, or recipes.")],
     as_json: AsJson = False,
     report: Annotated[Path | None, Option(help="Also write one self-contained HTML page.")] = None,
     annotated: Annotated[
@@ -63,6 +66,8 @@ def evaluate(
     seed: Seed = 0,
     backend: Annotated[str, Option(help="cpu, tensorrt or auto.")] = "cpu",
     precision: Annotated[str, Option(help="fp32, fp16 or int8.")] = "fp32",
+    *,
+    reading: "Reading",
 ) -> None:
     """Score a model on labelled pulses. Labels that it lacks count as unknown."""
     from edgeosr.bundle.file import SUFFIX, is_bundle, open_bundle, write_bundle
@@ -92,7 +97,7 @@ def evaluate(
             model = str(path)
         bundle = open_bundle(model)
         recogniser, _ = chooser.open(bundle, Thresholds(false_reject=false_reject))
-        outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed))
+        outcomes = combine(try_data(recogniser, data, not annotated, pulses, snr, seed, reading))
     result = measures.evaluate(outcomes, bundle.id, len(bundle.manifest.labels))
     if report:
         method = f"{recogniser.backend.name} {precision}; {'given bounds' if annotated else 'through the detector'}"

@@ -7,19 +7,26 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from edgeosr.cli.options import command_line
+from edgeosr.cli.reading import with_reading
 from edgeosr.cli.train import check_minutes, train_to_the_end
 from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
     from edgeosr.bundle.file import Bundle
     from edgeosr.bundle.target import Target
+    from edgeosr.labels.reading import Reading
     from edgeosr.training.run import Run
 
 log = logging.getLogger(__name__)
 
 
 def bundle_of(
-    run: "Run", target: "Target", name: str, sets: Sequence[str] = (), per_class: int | None = None
+    run: "Run",
+    target: "Target",
+    name: str,
+    sets: Sequence[str] = (),
+    reading: "Reading | None" = None,
+    per_class: int | None = None,
 ) -> "Bundle":
     from edgeosr.cli.display import progress_bar
     from edgeosr.export.build import build_bundle
@@ -34,6 +41,7 @@ def bundle_of(
             name,
             command_line(),
             list(sets),
+            reading,
             per_class,
             lambda share: bar.update(task, advance=share, refresh=True),
         )
@@ -57,6 +65,7 @@ def _build_engines(bundle: "Bundle") -> None:
         show_choice(chooser.choose(bundle, afresh=True))
 
 
+@with_reading
 def export(
     target: Annotated[str, Option(help="jetson-orin, jetson-thor, x86-gpu, cpu, or a target's TOML file.")],
     run: Annotated[Path | None, Argument(help="A training run. Default: the newest.")] = None,
@@ -69,8 +78,13 @@ def export(
         Option(help="What sets the INT8 ranges: default, radar, lpi11 or a TOML file; or recordings. May be repeated."),
     ] = None,
     calibration_pulses: Annotated[int | None, Option(min=1, help="Held-out pulses to score, per class.")] = None,
+    *,
+    reading: "Reading",
 ) -> None:
-    """Pack a run as a bundle: its FP32, FP16 and INT8 graphs, its calibration and its test vectors."""
+    """Pack a run as a bundle: its FP32, FP16 and INT8 graphs, its calibration and its test vectors.
+
+    The options for reading are for --calibration. A run remembers how to read its own data.
+    """
     started = time.monotonic()
     check_minutes(minutes)
     if student and no_distill:
@@ -94,7 +108,7 @@ def export(
     if student or (is_teacher and not no_distill):
         trained = train_to_the_end(student_of(trained, student or "compact", reuse=True), None, minutes, started)
     log.info("exporting %s", trained.folder)
-    write_bundle(path, bundle_of(trained, loaded, path.stem, calibration or (), calibration_pulses))
+    write_bundle(path, bundle_of(trained, loaded, path.stem, calibration or (), reading, calibration_pulses))
     bundle = open_bundle(str(path))
     for line in bundle.card.splitlines():
         console.print(plain(line))

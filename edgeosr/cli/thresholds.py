@@ -4,11 +4,13 @@ from typer import Argument, Option, Typer
 
 from edgeosr.cli.changes import DryRun, change, checked_rate, front_end_of, warn_of
 from edgeosr.cli.options import AsJson
+from edgeosr.cli.reading import with_reading
 from edgeosr.cli.selecting import parse_band
 from edgeosr.cli.sessions import with_session
 from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
+    from edgeosr.labels.reading import Reading
     from edgeosr.runtime.control.session import Session
 
 app = Typer(help="See or change how pulses are judged, whether or not the daemon is running.")
@@ -73,26 +75,29 @@ def set_rate(
 
 @app.command()
 @with_session
+@with_reading
 def calibrate(
     session: "Session",
     data: Annotated[
-        list[str] | None, Argument(help="Labelled SigMF recordings, or folders. Default: the pulses you have labelled.")
+        list[str] | None, Argument(help="Recordings, folders or label tables. Default: the pulses you have labelled.")
     ] = None,
     false_reject: Annotated[float | None, Option(help=f"{_RATE_HELP} Default: as it is.")] = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
+    *,
+    reading: "Reading",
 ) -> None:
     """Fit the thresholds to this site, on pulses whose class you vouch for."""
     from edgeosr.field.commands import Calibrate
 
     rate, sent = None if false_reject is None else checked_rate(false_reject), None
     if data:
-        from edgeosr.field.recorded import labelled_pulses, open_recordings
+        from edgeosr.field.recorded import labelled_pulses
+        from edgeosr.labels.data import WAYS_TO_LABEL, open_data
         from edgeosr.recordings.kept import pack_pulses
-        from edgeosr.recordings.opening import Stated
 
-        if not (pulses := labelled_pulses(open_recordings(data, Stated()), front_end_of(session))):
-            raise InputError("the recordings have no annotations; give each pulse one, with its class as core:label")
+        if not (pulses := labelled_pulses(list(open_data(data, reading).values()), front_end_of(session))):
+            raise InputError(f"the recordings have no labelled pulses; {WAYS_TO_LABEL}")
         sent = session.send(pack_pulses(pulses))
     change(session, Calibrate(sent, rate, dry_run=dry_run), as_json)
 

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Annotated, SupportsFloat
 from typer import Argument, Exit, Option
 
 from edgeosr.cli.options import Seed, command_line
+from edgeosr.cli.reading import with_reading
 from edgeosr.errors import InputError
 
 if TYPE_CHECKING:
+    from edgeosr.labels.reading import Reading
+    from edgeosr.training.recorded import RecordedCorpus
     from edgeosr.training.run import Run
     from edgeosr.training.starting import Wanted
 
@@ -79,8 +82,41 @@ def train_to_the_end(wanted: "Wanted", out: Path | None, minutes: float | None, 
     return run
 
 
+def _extent(values: list[float], form: str) -> str:
+    return " to ".join(dict.fromkeys(format(each, form) for each in (min(values), max(values))))
+
+
+def _show_found(corpus: "RecordedCorpus", seed: int) -> None:
+    import numpy as np
+
+    from edgeosr.cli.display import console, plain, table
+    from edgeosr.training.shortcuts import shortcuts
+
+    rows = (
+        (
+            label,
+            f"{len({each.recording.path for each in examples}):,}",
+            *(f"{count:,}" for count in (len(examples), *sizes)),
+            _extent([each.end - each.start for each in examples], ","),
+            _extent([1e6 * (each.end - each.start) / each.recording.required_rate() for each in examples], ",.1f"),
+            _extent([each.recording.required_rate() / 1e6 for each in examples], ".6g"),
+        )
+        for (label, examples), sizes in zip(corpus.examples.items(), corpus.counts().values(), strict=True)
+    )
+    headers = ("Class", "Files", "Pulses", "For training", "Held out", "Samples", "Length, us", "Rate, MS/s")
+    console.print(table("Found", headers, rows))
+    found = list(shortcuts(corpus.survey(np.random.default_rng(seed))))
+    for each in found:
+        console.print(plain(f"Note: {each}."))
+    if found:
+        console.print("A high score on such data proves little. Test on recordings from another day or transmitter.")
+
+
+@with_reading
 def train(
-    data: Annotated[list[str] | None, Argument(help="SigMF recordings, folders, or a recipe. Default: radar.")] = None,
+    data: Annotated[
+        list[str] | None, Argument(help="Recordings, folders, label tables, or a recipe. Default: radar.")
+    ] = None,
     model: Annotated[str, Option(help="compact, cir or ossg.")] = "compact",
     size: Annotated[str | None, Option(help="For cir and ossg: small or paper. Default: paper on a GPU.")] = None,
     variant: Annotated[str | None, Option(help="One of the papers' ablations, or classifier.")] = None,
@@ -93,23 +129,24 @@ def train(
         Path | None, Option("--from", help="Tune this run's weights; it must know the same classes.")
     ] = None,
     seed: Seed = 0,
+    *,
+    reading: "Reading",
 ) -> None:
     """Train a recogniser. After Ctrl-C, the same command goes on from where it stopped."""
     started = time.monotonic()
     check_minutes(minutes)
-    from edgeosr.cli.display import console, table
+    from edgeosr.cli.display import console
     from edgeosr.models.design import Design
-    from edgeosr.training.run import Run, name_data
+    from edgeosr.training.recorded import RecordedCorpus
+    from edgeosr.training.run import Run, open_named
     from edgeosr.training.starting import Wanted
     from edgeosr.training.team import Team
 
     team = Team()
     design = Design(model, size or ("paper" if model != "compact" and team.device.type == "cuda" else "small"), variant)
-    named = name_data(data or ["radar"], exclude or [])
-    corpus = named.open()
-    if team.leads and (counts := corpus.counts()):
-        rows = ((label, *sizes) for label, sizes in counts.items())
-        console.print(table("Pulses", ("Class", "For training", "Held out"), rows))
+    named, corpus = open_named(data or ["radar"], exclude or [], reading)
+    if team.leads and isinstance(corpus, RecordedCorpus):
+        _show_found(corpus, seed)
     train_to_the_end(
         Wanted(named, corpus, design, seed, origin=Run(origin).as_teacher() if origin else None), out, minutes, started
     )

@@ -8,6 +8,8 @@ import numpy as np
 
 from edgeosr.dsp.scene import Scene
 from edgeosr.errors import InputError
+from edgeosr.labels.data import WAYS_TO_LABEL
+from edgeosr.labels.marks import in_stream
 from edgeosr.recognition.recogniser import Recogniser, Verdicts
 from edgeosr.recognition.scenes import match, scene_input
 from edgeosr.recordings.recording import Recording
@@ -98,7 +100,7 @@ def combine(parts: Iterable[Outcomes]) -> Outcomes:
         worst = sorted([*worst, *part.mistakes], key=lambda each: -_gravity(each.row))[:WORST_KEPT]
     labels = [label for part in every for label in part.labels]
     if not labels:
-        raise InputError("the data has no labelled pulses; give each annotation a core:label")
+        raise InputError(f"the data has no labelled pulses; {WAYS_TO_LABEL}")
     return Outcomes(
         np.concatenate([part.rows for part in every]), labels, sum(part.false_pulses for part in every), worst
     )
@@ -146,8 +148,9 @@ def try_scenes(recogniser: Recogniser, scenes: Iterable[Scene], detect: bool) ->
 def try_recording(recogniser: Recogniser, recording: Recording, detect: bool) -> Outcomes:
     pulses = recording.pulses
     reported = _reported(recogniser.recognise(recording.chunks() if detect else recording.annotated()))
-    labels = [[*recording.labels, ""][number] for number in pulses["label"].tolist()]
-    truth = Truth(pulses["start"], pulses["count"], labels, pulses["snr_db"])
+    names = [*recording.labels, ""]
+    labels = [names[number] for number in pulses["label"].tolist()]
+    truth = Truth(in_stream(recording, pulses["start"]), pulses["count"], labels, pulses["snr_db"])
     outcomes = compare(truth, reported, recogniser.bundle.manifest.labels, one_each=not detect)
     # A pulse with no label is neither known nor unknown, but a report of it is no false pulse either.
     named = pulses[pulses["label"] >= 0]

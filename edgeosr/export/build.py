@@ -14,6 +14,7 @@ from edgeosr.export.graph import to_onnx
 from edgeosr.export.precisions import narrow_all
 from edgeosr.export.tile_sets import affordable_share, calibration_set, draw
 from edgeosr.export.vectors import vector_samples, with_answers
+from edgeosr.labels.reading import Reading
 from edgeosr.signals.recipe import Impairments
 from edgeosr.training.loop import CALIBRATION_STREAM, QUANTISING_STREAM
 from edgeosr.training.run import Run
@@ -31,6 +32,7 @@ def build_bundle(
     name: str,
     command: str,
     set_names: list[str],
+    reading: Reading | None,
     per_class: int | None,
     advance: Callable[[float], None],
 ) -> Bundle:
@@ -38,7 +40,7 @@ def build_bundle(
     plan, model, progress, corpus = run.plan, run.trained_model(), run.load(), run.corpus()
     share = affordable_share(plan)
     rng = np.random.default_rng([plan.seed, QUANTISING_STREAM])
-    chosen_set, kinds = calibration_set(set_names, plan, corpus, rng)
+    chosen_set, kinds = calibration_set(set_names, reading, plan, corpus, rng)
     held_out = corpus.trial_scenes(plan.front_end, rng)
     search, check = (draw(held_out, plan, round(share * _KNOWN), round(share * _DISTORTED), rng) for _ in range(2))
     graphs, comparisons = narrow_all(to_onnx(model, plan.front_end.view.shape, target), kinds, search, check)

@@ -17,10 +17,12 @@ from edgeosr.dsp.scene import Scene
 from edgeosr.dsp.settings import FrontEnd, View
 from edgeosr.errors import InputError
 from edgeosr.files import read_named, shipped_documents
+from edgeosr.labels.data import open_data
+from edgeosr.labels.finding import with_snippets
+from edgeosr.labels.reading import Reading
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import Cutter
 from edgeosr.recognition.scenes import cut_scene
-from edgeosr.recordings.opening import find_recordings, open_recording
 from edgeosr.recordings.recording import Recording
 from edgeosr.signals.receiver import white_noise
 from edgeosr.signals.recipe import PulseRanges, load_recipe, shipped_recipes
@@ -97,12 +99,12 @@ def _tiles_in(recording: Recording, plan: Plan) -> Iterator[np.ndarray]:
         yield batch.tiles.values[kept & np.isfinite(batch.tiles.values).all(axis=(1, 2))]
 
 
-def _recorded_tiles(names: list[str], plan: Plan, rng: Rng) -> np.ndarray:
+def _recorded_tiles(names: list[str], reading: Reading | None, plan: Plan, rng: Rng) -> np.ndarray:
     """An even draw from all the recordings, in bounded memory."""
     most = round(_MOST_RECORDED * affordable_share(plan))
     tiles, tickets = np.zeros((0, 0, 0), np.float32), np.zeros(0)
-    for path in find_recordings(names):
-        for more in _tiles_in(open_recording(path), plan):
+    for recording in with_snippets(open_data(names, reading, lone_folders=False).values()):
+        for more in _tiles_in(recording, plan):
             tiles, tickets = (
                 np.concatenate([tiles, more]) if len(tiles) else more,
                 np.append(tickets, rng.random(len(more))),
@@ -116,7 +118,7 @@ def _recorded_tiles(names: list[str], plan: Plan, rng: Rng) -> np.ndarray:
 
 
 def calibration_set(
-    names: list[str], plan: Plan, corpus: Corpus, rng: Rng
+    names: list[str], reading: Reading | None, plan: Plan, corpus: Corpus, rng: Rng
 ) -> tuple[CalibrationSet, dict[str, np.ndarray]]:
     """Tiles by kind. `names` holds at most one recipe, and any recordings, which add to it."""
     shipped = shipped_documents("calibration")
@@ -142,7 +144,7 @@ def calibration_set(
             corpus = SimulatedCorpus(msgspec.structs.replace(corpus.recipe, pulse=recipe.pulse), [])
         except ValueError as error:
             raise InputError(f"{name} is not a valid calibration set: {error}") from None
-    kinds = {"recorded": _recorded_tiles(recordings, plan, rng)} if recordings else {}
+    kinds = {"recorded": _recorded_tiles(recordings, reading, plan, rng)} if recordings else {}
     share = affordable_share(plan) if name in shipped else 1
     known, distorted, noise = (round(share * count) for count in (recipe.known, recipe.distorted, recipe.noise))
     tiles, classes, _ = draw(corpus.training_scenes(plan.front_end, rng), plan, known, distorted, rng)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,24 +11,21 @@ from edgeosr.dsp.floor import WARM_UP_FRAMES
 from edgeosr.dsp.inputs import Input
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.errors import InputError
+from edgeosr.labels.data import open_data
+from edgeosr.labels.finding import with_snippets
+from edgeosr.labels.marks import class_name, in_stream
+from edgeosr.labels.reading import Reading
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import Cutter
 from edgeosr.recognition.keeping import keep
 from edgeosr.recognition.scenes import match
 from edgeosr.recordings.kept import KeptPulse
-from edgeosr.recordings.opening import Stated, find_recordings, open_recording
 from edgeosr.recordings.recording import Recording
 
 log = logging.getLogger(__name__)
 
 # Past either limit, an even share of the pulses is used.
 MOST_PULSES, _MOST_BYTES = 20_000, 200 << 20
-
-
-def open_recordings(names: list[str], stated: Stated) -> list[Recording]:
-    bare = [Path(name) for name in names if stated.format and Path(name).is_file()]
-    paths = [*bare, *find_recordings([name for name in names if Path(name) not in bare])]
-    return [open_recording(path, stated) for path in paths]
 
 
 def _cut(cutter: Cutter, inputs: Iterable[Input], wanted: Callable[[np.ndarray], np.ndarray]) -> Iterator[tuple]:
@@ -43,6 +39,7 @@ def _cut(cutter: Cutter, inputs: Iterable[Input], wanted: Callable[[np.ndarray],
 def _annotated(cutter: Cutter, recording: Recording, chosen: np.ndarray) -> list[KeptPulse]:
     """The chosen annotations, each with the detector's cut if the detector finds it."""
     truth, done = recording.pulses, 0
+    starts = in_stream(recording, truth["start"])
 
     def in_turn(pulses: np.ndarray) -> np.ndarray:
         nonlocal done
@@ -50,7 +47,7 @@ def _annotated(cutter: Cutter, recording: Recording, chosen: np.ndarray) -> list
         return np.where(chosen[numbers], numbers, -1)
 
     def matched(pulses: np.ndarray) -> np.ndarray:
-        numbers = match(truth["start"], truth["count"], pulses["sample"], pulses["samples"])
+        numbers = match(starts, truth["count"], pulses["sample"], pulses["samples"])
         return np.where(chosen[numbers], numbers, -1)
 
     kept = {number: pulse for number, _, pulse in _cut(cutter, recording.annotated(), in_turn)}
@@ -58,7 +55,7 @@ def _annotated(cutter: Cutter, recording: Recording, chosen: np.ndarray) -> list
     if recording.sample_count / len(recording.captures) > WARM_UP_FRAMES * FRAME:
         decimation = 1 if recording.format.is_complex else 2
         for number, sample, found in _cut(cutter, recording.chunks(), matched):
-            start = found.start + (int(truth["start"][number]) - sample) // decimation
+            start = found.start + (int(starts[number]) - sample) // decimation
             if 0 <= start <= found.length - kept[number].count:
                 kept[number] = replace(found, start=start, count=kept[number].count)
     labels = [*recording.labels, None]
@@ -97,18 +94,20 @@ def _detected(recordings: list[Recording], front_end: FrontEnd) -> Iterator[Kept
 
 
 def pulses_of_one_class(
-    recordings: list[Recording], front_end: FrontEnd, label: str, annotated_as: str | None
+    names: list[str], reading: Reading, front_end: FrontEnd, label: str, annotated_as: str | None
 ) -> list[KeptPulse]:
     """Those annotated as one class, which get `label`; and, from recordings with no annotations, all that are found."""
-    marked = [each for each in recordings if len(each.pulses)]
+    recordings = list(with_snippets(open_data(names, reading, lone_folders=False).values()))
+    marked, annotated_as = [each for each in recordings if len(each.pulses)], class_name(annotated_as or "") or None
     present = sorted({name for each in marked for name in each.labels})
     if not annotated_as and present:
-        annotated_as = label if label in present or len(present) > 1 else present[0]
+        annotated_as = class_name(label) if len(present) > 1 else present[0]
     if annotated_as and annotated_as not in present:
         held = ", ".join(map(repr, present)) or "no labels"
         raise InputError(f"no pulse is annotated as {annotated_as!r}: the recordings have {held}; give --annotated-as")
     pulses = [replace(each, label=label) for each in labelled_pulses(marked, front_end, annotated_as)]
-    pulses += _detected([each for each in recordings if not len(each.pulses)], front_end)
+    # One whose labels all lie outside it, or in whose class folder nothing was found, is no fair game.
+    pulses += _detected([each for each in recordings if not (len(each.annotations) or each.labels)], front_end)
     if not pulses:
         raise InputError("no pulse was found in the recordings; check --format and --rate, or annotate the pulses")
     return pulses

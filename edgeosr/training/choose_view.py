@@ -1,7 +1,7 @@
 """Choosing the view and the detector's settings from the training pulses."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -50,12 +50,17 @@ def _keying(pulse: np.ndarray, carrier: float, bandwidth: float, snr_db: float) 
     return runs[silent].max(), float(np.quantile(runs[lasting], 0.25))
 
 
-def _survey(scenes: Iterable[Scene]) -> dict[str, list[_Traits]]:
+def measured_pulses(scenes: Iterable[Scene]) -> Iterator[tuple[Scene, np.ndarray]]:
+    """Each scene with its pulses, measured within their true bounds."""
     plain = FrontEnd(PulseView(128), Detection(MAX_PULSE_SAMPLES))
     cutter = Cutter(plain, CpuFrontEnd(plain))
-    traits: dict[str, list[_Traits]] = {}
     for scene in scenes:
-        pulses = np.concatenate([batch.pulses for batch in cut_scene(cutter, scene, detect=False)])
+        yield scene, np.concatenate([batch.pulses for batch in cut_scene(cutter, scene, detect=False)])
+
+
+def _survey(scenes: Iterable[Scene]) -> dict[str, list[_Traits]]:
+    traits: dict[str, list[_Traits]] = {}
+    for scene, pulses in measured_pulses(scenes):
         for label, pulse in zip(scene.labels, pulses, strict=True):
             samples = scene.samples[pulse["sample"] :][: pulse["samples"]]
             bandwidth, snr_db = pulse["bandwidth_hz"], pulse["snr_db"]

@@ -3,22 +3,22 @@
 import hashlib
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from edgeosr.dsp.analytic import Downconverter
 from edgeosr.dsp.formats import LARGEST_VALUE
-from edgeosr.dsp.settings import MAX_PULSE_SAMPLES
 from edgeosr.errors import InputError
-from edgeosr.recordings.opening import open_recording
+from edgeosr.labels.data import WAYS_TO_LABEL
+from edgeosr.labels.finding import LONGEST_PULSE
 from edgeosr.recordings.recording import Recording
 
 log = logging.getLogger(__name__)
 
 MIN_PULSES = 3
-LENGTHS = (16, MAX_PULSE_SAMPLES // 2)
+LENGTHS = (16, LONGEST_PULSE)
 # Enough noise on each side for the detector to find its floor.
 _MARGIN = 2048
 _BLOCKS = 6
@@ -67,35 +67,35 @@ def _examples_in(recording: Recording) -> list[Example]:
     return [Example(recording, recording.labels[label], *bounds) for label, *bounds in rows if label >= 0]
 
 
-def load_examples(paths: list[Path], excluded: list[str]) -> tuple[dict[str, list[Example]], str]:
+def load_examples(recordings: Iterable[Recording], excluded: list[str]) -> tuple[dict[str, list[Example]], str]:
     """The usable pulses of each class, in file and time order, and a digest of their labels and samples."""
     by_label: dict[str, list[Example]] = defaultdict(list)
     skipped: dict[str, int] = defaultdict(int)
     digest = hashlib.sha256()
     present: set[str] = set()
-    for path in paths:
-        recording = open_recording(path)
+    for recording in recordings:
         present.update(recording.labels)
         examples = _examples_in(recording) if len(recording.pulses) else []
-        skipped["have no core:label"] += len(recording.pulses) - len(examples)
+        skipped["pulses that have no label"] += len(recording.pulses) - len(examples)
+        skipped["recordings that have no labelled pulse"] += not len(recording.annotations)
         for example in examples:
             if example.label in excluded:
                 continue
             if not LENGTHS[0] <= example.end - example.start <= LENGTHS[1]:
-                skipped[f"are not {LENGTHS[0]} to {LENGTHS[1]:,} samples long"] += 1
+                skipped[f"pulses that are not {LENGTHS[0]} to {LENGTHS[1]:,} samples long"] += 1
                 continue
             pulse = example.read()[1]
             if not 0 < np.abs(pulse.view(np.float32)).max() < LARGEST_VALUE:
-                skipped["hold NaN, infinity or only zeros"] += 1
+                skipped["pulses that hold NaN, infinity or only zeros"] += 1
                 continue
             digest.update(f"{example.label}\0{example.rate}\0".encode() + pulse.tobytes())
             by_label[example.label].append(example)
     check_exclusions(excluded, sorted(present))
     if not present:
-        raise InputError("the recordings have no labelled pulses; give each annotation a core:label")
+        raise InputError(f"the recordings have no labelled pulses; {WAYS_TO_LABEL}")
     for reason, count in skipped.items():
         if count:
-            log.warning("skipped %d annotations that %s", count, reason)
+            log.warning("skipped %d %s", count, reason)
     for label, examples in by_label.items():
         if len(examples) < MIN_PULSES:
             raise InputError(
@@ -109,7 +109,7 @@ def load_examples(paths: list[Path], excluded: list[str]) -> tuple[dict[str, lis
 
 def check_exclusions(excluded: list[str], present: list[str]) -> None:
     if present and (absent := sorted(set(excluded) - set(present))):
-        raise InputError(f"--exclude {absent[0]}: the data has no such class; it has {', '.join(present)}")
+        raise InputError(f"--exclude {absent[0]}: the data has no such class; it has {', '.join(map(repr, present))}")
     if present and set(present) <= set(excluded):
         raise InputError("--exclude leaves no class to train on")
 

@@ -1,14 +1,14 @@
 """Training data from annotated recordings, widened by noise, cropping and small changes of speed."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from edgeosr.dsp.cuts import MARGIN
 from edgeosr.dsp.scene import Scene
 from edgeosr.dsp.settings import Expected, FrontEnd
+from edgeosr.recordings.recording import Recording
 from edgeosr.signals.pulses import shift_frequency
 from edgeosr.signals.receiver import white_noise
 from edgeosr.signals.waveforms import Rng
@@ -124,10 +124,10 @@ def _varied_copy(example: Example, parts: tuple[np.ndarray, ...], front_end: Fro
 class RecordedCorpus:
     expected: Expected | None = None
 
-    def __init__(self, paths: list[Path], excluded: list[str]) -> None:
-        examples, self.digest = load_examples(paths, excluded)
-        self.labels = list(examples)
-        self._training, self._held_out = zip(*map(hold_out, examples.values()), strict=True)
+    def __init__(self, recordings: Iterable[Recording], excluded: list[str]) -> None:
+        self.examples, self.digest = load_examples(recordings, excluded)
+        self.labels = list(self.examples)
+        self._training, self._held_out = zip(*map(hold_out, self.examples.values()), strict=True)
 
     def counts(self) -> dict[str, tuple[int, int]]:
         sizes = zip(map(len, self._training), map(len, self._held_out), strict=True)

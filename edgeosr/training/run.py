@@ -15,9 +15,12 @@ from msgspec import Struct
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.errors import InputError
 from edgeosr.files import read_document, write_atomically, write_json
+from edgeosr.labels.data import open_data
+from edgeosr.labels.marks import class_name
+from edgeosr.labels.reading import Reading
 from edgeosr.models.design import Design
 from edgeosr.models.registry import new_network
-from edgeosr.recordings.opening import find_recordings
+from edgeosr.recordings.recording import Recording
 from edgeosr.signals.recipe import Recipe, is_recipe, load_recipe
 from edgeosr.training.corpus import Corpus
 from edgeosr.training.examples import check_exclusions
@@ -29,16 +32,19 @@ _AGAIN = "own.model."
 
 
 class Data(Struct, frozen=True, forbid_unknown_fields=True):
-    """A whole recipe, or the paths of recordings."""
+    """A whole recipe; or what was `given` and how to read it, with the `recordings` that were found there."""
 
     name: str
     recipe: Recipe | None
     recordings: list[str]
     excluded: list[str]
+    given: list[str] = []
+    reading: Reading = Reading()
 
     def open(self) -> Corpus:
         if self.recipe is None:
-            return RecordedCorpus([Path(path) for path in self.recordings], self.excluded)
+            recordings = _open_given(self.given, self.reading, set(self.recordings))
+            return RecordedCorpus(recordings.values(), self.excluded)
         check_exclusions(
             [label for label in self.excluded if label not in self.recipe.unknown], list(self.recipe.known)
         )
@@ -47,13 +53,22 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True):
         return SimulatedCorpus(self.recipe, self.excluded)
 
 
-def name_data(names: list[str], excluded: list[str]) -> Data:
+def _open_given(names: list[str], reading: Reading, only: set[str] | None = None) -> dict[Path, Recording]:
+    # One folder of unlabelled recordings is far likelier a mistake than a wish for one class.
+    return open_data(names, reading, lone_folders=len(names) > 1, only=only)
+
+
+def open_named(names: list[str], excluded: list[str], reading: Reading | None = None) -> tuple[Data, Corpus]:
+    excluded, reading = sorted(set(map(class_name, excluded))), reading or Reading()
     if not any(map(is_recipe, names)):
-        paths = find_recordings(names)
-        return Data(Path(names[0]).resolve().stem, None, [str(path) for path in paths], sorted(set(excluded)))
+        recordings, given = _open_given(names, reading), [str(Path(name).absolute()) for name in names]
+        name = Path(names[0]).resolve().stem
+        data = Data(name, None, list(map(str, recordings)), excluded, given, reading.from_anywhere())
+        return data, RecordedCorpus(recordings.values(), excluded)
     if len(names) > 1:
         raise InputError("give one recipe, or any number of recordings, but not both")
-    return Data(Path(names[0]).stem, load_recipe(names[0]), [], sorted(set(excluded)))
+    data = Data(Path(names[0]).stem, load_recipe(names[0]), [], excluded)
+    return data, data.open()
 
 
 class Teacher(Struct, frozen=True, forbid_unknown_fields=True):

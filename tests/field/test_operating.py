@@ -117,7 +117,7 @@ def test_saved_pulses_are_valid_sigmf_with_only_the_operators_labels_and_train_r
     for _ in range(2):
         do("pulses", "save", "--out", "saved/site")
     sigmf.sigmffile.fromfile("saved/site-2.sigmf-meta").validate()
-    examples = load_examples([Path("saved/site.sigmf-meta")], [])[0]
+    examples = load_examples([open_recording(Path("saved/site"))], [])[0]
     assert {label: len(each) for label, each in examples.items()} == {"LFM": 3, "wobble": 30}
     assert len(open_recording(Path("saved/site")).pulses) == 90
     first = shown("pulses", "list", 2)["pulses"][0]["sample"]

@@ -18,7 +18,7 @@ from edgeosr.recordings.opening import open_recording
 from edgeosr.training.choose_view import choose_front_end
 from edgeosr.training.distortions import DISTORTED
 from edgeosr.training.examples import hold_out
-from edgeosr.training.run import Run, name_data
+from edgeosr.training.run import Run, open_named
 
 # Mark and space, in samples.
 DEVICES = {"door": (40, 40), "=1+1": (120, 480), "porch <é>": (250, 900), "stranger": (400, 150)}
@@ -38,7 +38,7 @@ def record_devices(folder, count, seed):
 
 
 def front_end_for(*names):
-    return choose_front_end(name_data(list(names), []).open().survey(np.random.default_rng(0)))
+    return choose_front_end(open_named(list(names), [])[1].survey(np.random.default_rng(0)))
 
 
 def test_the_view_follows_the_data():
@@ -52,7 +52,7 @@ def test_the_view_follows_the_data():
 
 
 def test_unknown_and_excluded_classes_reach_neither_training_nor_calibration():
-    corpus, rng, front_end = name_data(["lpi11-d1"], ["P4"]).open(), np.random.default_rng(0), front_end_for("lpi11")
+    corpus, rng, front_end = open_named(["lpi11-d1"], ["P4"])[1], np.random.default_rng(0), front_end_for("lpi11")
     training = itertools.islice(corpus.training_scenes(front_end, rng), 5)
     known = {"LFM", "P1", "P2", "P3", "T1", "T3"}
     assert {label for scene in training for label in scene.labels} == known | {DISTORTED}

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from edgeosr.dsp.scene import Scene
-from edgeosr.recordings.opening import find_recordings, open_recording
+from edgeosr.labels.data import open_data
 from edgeosr.signals.pulses import shift_frequency
 from edgeosr.signals.receiver import white_noise
 from edgeosr.training.examples import Example, load_examples
@@ -20,12 +20,12 @@ _LEAD, _CLOSE = 20_000, 3000
 
 
 def unknown_in(split: int, data: Path) -> list[str]:
-    labels = sorted({label for path in find_recordings([str(data / "test")]) for label in open_recording(path).labels})
+    labels = sorted({label for each in open_data([str(data / "test")]).values() for label in each.labels})
     return sorted(np.random.default_rng(split).choice(labels, _UNKNOWN, replace=False).tolist())
 
 
 def _examples(data: Path) -> Iterator[Example]:
-    return itertools.chain(*load_examples(find_recordings([str(data / "test")]), [])[0].values())
+    return itertools.chain(*load_examples(open_data([str(data / "test")]).values(), [])[0].values())
 
 
 def _changed(example: Example, parts: list[np.ndarray], rng) -> Scene:
@@ -51,8 +51,8 @@ def changed_bursts(data: Path, crop: bool, seed: int) -> Iterator[Scene]:
 def trains(data: Path, seed: int) -> Iterator[Scene]:
     """Packets that followed each other closely, at their first spacing. Each comment gives the source and offset."""
     rng, by_source, places = np.random.default_rng(seed), defaultdict(list), {}
-    for path in find_recordings([str(data / "test")]):
-        for mark in json.loads(path.with_suffix(".sigmf-meta").read_text())["annotations"]:
+    for path in open_data([str(data / "test")]):
+        for mark in json.loads(path.read_text())["annotations"]:
             places[mark["core:label"], mark["core:sample_start"]] = mark["core:comment"].split("@")
     for example in _examples(data):
         source, offset = places[example.label, example.start]
