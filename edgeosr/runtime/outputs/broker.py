@@ -60,6 +60,7 @@ class Broker:
         # Two clients with one id would keep throwing each other off.
         self._id = address.mqtt.client_id or f"edgeosr{secrets.token_hex(8)}"
         self._client: Client | None = None
+        self._welcomed = False
         self._answers: dict[int, ReasonCode] = {}
         self._failure, self._retry_at, self._retry_s = "", 0.0, _FIRST_RETRY_S
         self.received: list[bytes] = []

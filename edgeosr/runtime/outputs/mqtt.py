@@ -39,6 +39,7 @@ class Publisher(Sink):
                 self._connect()
             except OSError as error:
                 raise InputError(f"cannot write to {address.text}: {error}") from None
+            self._broker.disconnect()  # Nothing would keep it alive while engines are built.
 
     def write(self, records: list[Record]) -> int:
         self._connect()

@@ -34,7 +34,7 @@ _GATHER_S, _SLOW_PER_S = 0.1, 50
 class Output:
     """A `lossless` output makes its feeder wait and fails aloud. Any other sends what fits, the most urgent first.
 
-    One that is the daemon's `alone` ends it when its pipe is closed, since that never mends.
+    A closed pipe never mends, so it ends the daemon if this output is `alone`.
     """
 
     def __init__(
@@ -74,7 +74,7 @@ class Output:
                 self._changed.notify_all()
             if self._lossless:
                 self._changed.wait_for(lambda: len(self._backlog) < _QUEUED_RECORDS / 2 or self._closed)
-        if self._backlog.left_out and not self._warned and not self.trouble:
+        if self._backlog.left_out and not self._warned:
             log.warning("%s cannot take every report, so it gets the most urgent; the rest are counted", self.name)
             self._warned = True
 
@@ -151,12 +151,11 @@ class Output:
             return self._in_hand
 
     def _count_as_sent(self) -> None:
-        refused = 0 if self._lossless else self._sink.refused()
+        refused = self._sink.refused()
         with self._changed:
             records = self._let_go()
             self._sent += len(records)
-            if not self._lossless:
-                self._holdover.sent(records, self._sink.certain)
+            self._holdover.sent(records, self._sink.certain)
             if refused and not self._abandoned:
                 self._take_back(refused)
         if refused:
@@ -178,7 +177,7 @@ class Output:
         doubtful = self._holdover.failed()
         lost = min(max(refused - doubtful, 0), self._sent - doubtful)
         self._sent -= doubtful + lost
-        self._backlog.left_out["pulse"] += lost
+        self._holdover.left_out["pulse"] += lost
 
     def _fail(self, error: OSError) -> None:
         cause = str(error.strerror or error)

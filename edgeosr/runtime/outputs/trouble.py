@@ -39,9 +39,7 @@ class Trouble:
 
     def began(self, cause: str) -> None:
         if cause != self._cause:
-            log.warning(
-                "cannot write to %s (%s); events and summaries wait, and the rest is counted", self._name, cause
-            )
+            log.warning("cannot write to %s (%s); what it misses is held or counted", self._name, cause)
         self._cause, self._well_at = cause, math.inf
 
     def went_well(self, wrote: bool, certain: bool) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from hypothesis import strategies as st
 from reports import pulse, reporting, settle
 
 from edgeosr.errors import InputError
+from edgeosr.recordings.recording import Capture
 from edgeosr.runtime.config import Config
+from edgeosr.runtime.outputs.annotations import Annotations
+from edgeosr.runtime.outputs.rotation import Rotation
 from edgeosr.runtime.serving import serve
 
 
@@ -74,6 +78,23 @@ def test_a_run_that_finds_nothing_still_gives_a_recording_and_without_links_it_i
         pass
     assert np.array_equal(valid().read_samples(), samples)
     assert (starts(), Path("out.sigmf-data").is_symlink()) == ([], False)
+
+
+@pytest.mark.parametrize(("name", "inverted"), [("in.npy", False), ("in.cf32", True)])
+def test_samples_that_a_viewer_could_not_read_in_place_are_copied(name, inverted):
+    np.save("in.npy", samples := noise(100))
+    samples.tofile("in.cf32")
+    with reporting("out.sigmf-meta", False, input=name, rate=1e6, inverted=inverted):
+        pass
+    assert np.array_equal(valid().read_samples(), 1j * samples.conj() if inverted else samples)
+
+
+def test_annotations_follow_the_file_where_reports_count_lost_samples():
+    with ExitStack() as stack:
+        captures = [Capture(0), Capture(1000, lost=500), Capture(2000, lost=700)]
+        sink = Annotations(Path("out.sigmf-meta"), {"global": {}}, captures, Rotation(), stack)
+        sink.write([pulse(0, sample=sample) for sample in (900, 1500, 2400, 2700)])
+    assert starts() == [900, 1000, 1900, 2000]
 
 
 @given(st.lists(st.lists(st.integers(0, 10**6), min_size=1, max_size=30), max_size=4))

@@ -93,10 +93,11 @@ def test_a_serial_port_that_is_unplugged_and_plugged_in_again():
         assert ([each["seq"] for each in records(drain(second, 0.05))], output.status().dropped) == ([1], 1)
 
 
-def test_an_absent_listener_is_trouble_until_one_comes():
+@pytest.mark.parametrize("live", [True, False])
+def test_an_absent_listener_is_trouble_until_one_comes(live):
     with udp_port() as (own, url):
         where = own.getsockname()
-    with reporting(url) as output, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as ear:
+    with reporting(url, live) as output, socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as ear:
         output.offer([pulse(0)])
         assert wait_for(lambda: output.trouble, 10) == f"cannot write to {url}: nobody is listening there"
         ear.bind(where)

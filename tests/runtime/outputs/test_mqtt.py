@@ -145,11 +145,12 @@ def test_a_stalled_broker_holds_up_no_live_daemon_and_fails_a_run_on_a_file(brok
     with pytest.raises(InputError, match="has not answered"), reporting(url, False, mqtt=broker.login) as lossless:
         with reporting(url, mqtt=broker.login) as live:
             settle(live, [heartbeat(0)])
+            settle(lossless, [pulse(0)])
             broker.process.send_signal(signal.SIGSTOP)
             monkeypatch.setattr("edgeosr.runtime.outputs.broker._ANSWER_S", 0.2)
             settle(live, [*map(pulse, range(1, 30_001)), event(30_001)])
             assert "has not answered" in live.trouble
-        lossless.offer([pulse(0)])
+        lossless.offer([pulse(1)])
     assert (live.status().sent, live.status().left_out, live.status().held) == (1, {"pulse": 30_000}, 1)
 
 
