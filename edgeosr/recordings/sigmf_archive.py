@@ -1,13 +1,14 @@
 """SigMF archives: a tar, which is read in place, or a compressed tar or a zip."""
 
 import dataclasses
+import itertools
 import os
 import tarfile
 import zipfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from edgeosr.errors import InputError
 from edgeosr.files import MOST_JSON_BYTES
@@ -27,36 +28,28 @@ class _Member(NamedTuple):
     """`locate` gives a file that holds its bytes, and their offset there."""
 
     size: int
-    open: Callable[[], IO[bytes]]
     locate: Callable[[], tuple[os.PathLike, int]]
 
 
-def _tar_members(path: Path, stack: ExitStack) -> dict[str, _Member]:
+def _tar_members(path: Path) -> dict[str, _Member]:
     plain = path.suffix.lower() == ".sigmf"
-    archive = stack.enter_context(tarfile.open(path, "r:" if plain else "r:*"))
 
     def member(entry: tarfile.TarInfo) -> _Member:
-        def open_it() -> IO[bytes]:
-            return tarfile.ExFileObject(archive, entry)
+        if plain and not entry.issparse():
+            return _Member(entry.size, lambda: (path, entry.offset_data))
+        # Coming back to it later would unpack everything before it a second time.
+        unpacked = Scratch(pieces_of(tarfile.ExFileObject(archive, entry)), entry.size, path)
+        return _Member(entry.size, lambda: (unpacked, 0))
 
-        def locate() -> tuple[os.PathLike, int]:
-            if plain and not entry.issparse():
-                return path, entry.offset_data
-            return Scratch(pieces_of(open_it()), entry.size, path), 0
-
-        return _Member(entry.size, open_it, locate)
-
-    entries = zip(range(MAX_MEMBERS + 1), archive, strict=False)
-    return {entry.name + ("" if entry.isfile() else "/"): member(entry) for _, entry in entries}
+    with tarfile.open(path, "r:" if plain else "r:*") as archive:
+        entries = itertools.islice(archive, MAX_MEMBERS + 1)
+        return {entry.name: member(entry) for entry in entries}
 
 
-def _zip_members(path: Path, stack: ExitStack) -> dict[str, _Member]:
-    archive = stack.enter_context(zipfile.ZipFile(path))
-
-    def member(entry: zipfile.ZipInfo) -> _Member:
-        return _Member(entry.file_size, lambda: archive.open(entry), lambda: locate_in_zip(path, entry))
-
-    return {entry.filename: member(entry) for entry in archive.infolist()}
+def _zip_members(path: Path) -> dict[str, _Member]:
+    with zipfile.ZipFile(path) as archive:
+        entries = archive.infolist()
+    return {each.filename: _Member(each.file_size, partial(locate_in_zip, path, each)) for each in entries}
 
 
 def _chosen(path: Path, names: list[str], wanted: str | None) -> str:
@@ -74,7 +67,10 @@ def _chosen(path: Path, names: list[str], wanted: str | None) -> str:
 def _metadata(path: Path, member: _Member) -> Metadata:
     if member.size > MOST_JSON_BYTES:
         raise InputError(f"{path} has over {MOST_JSON_BYTES >> 20} MB of metadata; split the recording")
-    copy = Scratch(pieces_of(member.open()), member.size, path)
+    place, offset = member.locate()
+    with Path(place).open("rb") as file:
+        file.seek(offset)
+        copy = Scratch([file.read(member.size)], member.size, path)
     try:
         return read_metadata(Path(copy))
     except InputError as error:
@@ -82,8 +78,8 @@ def _metadata(path: Path, member: _Member) -> Metadata:
 
 
 def read_archive(path: Path, stated: Stated) -> Recording:
-    with reading(path, "a SigMF archive"), ExitStack() as stack:
-        members = (_zip_members if path.suffix.lower() == ".zip" else _tar_members)(path, stack)
+    with reading(path, "a SigMF archive"):
+        members = (_zip_members if path.suffix.lower() == ".zip" else _tar_members)(path)
         if len(members) > MAX_MEMBERS:
             raise InputError(f"{path} holds over {MAX_MEMBERS:,} files; unpack it, and give those")
         name = _chosen(path, list(members), stated.variable)

@@ -1,5 +1,6 @@
 """Where a recording's samples come from."""
 
+import itertools
 import logging
 import os
 from collections.abc import Callable, Sequence
@@ -54,23 +55,29 @@ class FileRuns:
         self.byte_offset = int(self._offsets[0]) if len(sizes) == channels == 1 and isinstance(path, Path) else None
 
     def read(self, start: int, end: int) -> np.ndarray:
-        values = np.empty((end - start, self._format.values_per_sample), self._format.dtype)
+        if not 0 <= start <= end <= self.count:
+            raise IndexError(f"samples {start} to {end} are not all in {self._path}")
+        if self._channels == 1:
+            return self._bytes(start, end).view(self._format.dtype)
+        samples, most = np.empty(end - start, (np.void, self._format.sample_bytes)), _PIECE_BYTES // self._step
+        for at in range(start, end, most):
+            every = self._bytes(at, min(at + most, end)).view(samples.dtype)
+            samples[at - start : at - start + most] = every[self._channel :: self._channels]
+        return samples.view(self._format.dtype)
+
+    def _bytes(self, start: int, end: int) -> np.ndarray:
+        """Those of all channels."""
+        first, last = int(self._starts.searchsorted(start, "right")) - 1, int(self._starts.searchsorted(end))
+        edges = self._starts[first : last + 1]
+        offsets = self._offsets[first:last] + (start - edges[:-1]).clip(0) * self._step
+        edges = ((edges.clip(start, end) - start) * self._step).tolist()
+        content = np.empty((end - start) * self._step, np.uint8)
         with Path(self._path).open("rb") as file:
-            at, run = start, int(np.searchsorted(self._starts, start, side="right")) - 1
-            while at < end:
-                if run == len(self._offsets):
-                    raise IndexError(f"sample {at} is past the end of {self._path}")
-                until = min(end, int(self._starts[run + 1]), at + _PIECE_BYTES // self._step + 1)
-                wanted = values[at - start : until - start]
-                piece = wanted if self._channels == 1 else np.empty((len(wanted), self._step), np.uint8)
-                file.seek(int(self._offsets[run] + (at - self._starts[run]) * self._step))
-                if file.readinto(piece.data) < piece.nbytes:
+            for offset, (low, high) in zip(offsets.tolist(), itertools.pairwise(edges), strict=True):
+                file.seek(offset)
+                if file.readinto(content.data[low:high]) < high - low:
                     raise InputError(f"{self._path} became shorter while it was being read")
-                if piece is not wanted:
-                    whole = np.dtype((np.void, self._format.sample_bytes))
-                    wanted.view(whole)[:, 0] = piece.view(whole)[:, self._channel]
-                at, run = until, run + (until == self._starts[run + 1])
-        return values.ravel()
+        return content
 
 
 class Converted:

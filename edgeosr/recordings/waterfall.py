@@ -22,6 +22,7 @@ _COLUMNS = 1200
 _MOST_BOXED, _MOST_NAMED, _MOST_RETUNES, _LONGEST_NAME = 300, 40, 20, 24
 _UNKNOWN, _OTHER = "#ff3b30", "#c9b79c"
 _COLOURS = ("#4cc9f0", "#80ed99", "#ffd60a", "#c77dff", "#ff9f1c", "#4f7cff", "#ff9ecd", "#00b49c", "#d4ff50")
+_BACKING = {"facecolor": "black", "alpha": 0.7, "linewidth": 0, "pad": 1}
 _FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "Droid Sans Fallback", "WenQuanYi Zen Hei")
 
 # `sample` counts as reports do. `label` indexes the names, or is -1 for an unknown pulse.
@@ -50,8 +51,8 @@ def _shown(text: str, longest: int = _LONGEST_NAME) -> str:
     return "".join(each if each.isprintable() and ord(each) in _fonts()[1] else ascii(each)[1:-1] for each in text)
 
 
-def _peak_spectra(recording: Recording) -> np.ndarray:
-    """[columns, bins]. Each column keeps the peak of its transforms, so that no short pulse is averaged away."""
+def _peak_spectra(recording: Recording) -> tuple[np.ndarray, int]:
+    """[columns, bins], and the samples that they span. A column is a peak, so no short pulse is averaged away."""
     count = recording.sample_count
     # Real samples give half as many bins.
     size = _BINS * (1 if recording.format.is_complex else 2)
@@ -66,7 +67,7 @@ def _peak_spectra(recording: Recording) -> np.ndarray:
         spectra = np.abs(transform(samples, overwrite_x=True))
         columns, firsts = np.unique((start // size + np.arange(len(spectra))) * len(image) // frames, return_index=True)
         image[columns] = np.maximum(image[columns], np.maximum.reduceat(spectra, firsts))
-    return np.fft.fftshift(image, axes=1) if recording.format.is_complex else image
+    return np.fft.fftshift(image, axes=1) if recording.format.is_complex else image, frames * size
 
 
 def _counted(numbers: np.ndarray, names: list[str]) -> Counter[str]:
@@ -96,9 +97,9 @@ def _draw_pulses(axes: Axes, recording: Recording, marks: Marks, colours: dict[s
         height, ink = pulse["bandwidth_hz"] + 4 * row, inks[pulse["label"]]
         axes.add_patch(Rectangle((time - width / 2, offset - height / 2), width, height, fill=False, color=ink))
         if len(pulses) <= _MOST_NAMED:
-            top = min(offset + height / 2, axes.get_ylim()[1] - 4 * row)
+            top = min(offset + height / 2 + row, axes.get_ylim()[1] - 4 * row)
             name = _shown(names[pulse["label"]])
-            axes.text(time, top, name, color=ink, size=8, ha="center", va="bottom", clip_on=True)
+            axes.text(time, top, name, color=ink, size=8, ha="center", va="bottom", clip_on=True, bbox=_BACKING)
 
 
 def _draw_annotations(axes: Axes, recording: Recording, colours: dict[str, str]) -> None:
@@ -118,14 +119,15 @@ def _draw_annotations(axes: Axes, recording: Recording, colours: dict[str, str])
 
 
 def _draw_spectra(axes: Axes, recording: Recording) -> None:
-    rate, decibels = recording.rate or 1.0, 20 * np.log10(_peak_spectra(recording) + 1e-9)
+    peaks, spanned = _peak_spectra(recording)
+    rate, decibels = recording.rate or 1.0, 20 * np.log10(peaks + 1e-9)
     low = -rate / 2 if recording.format.is_complex else 0
     half_bin = (rate / 2 - low) / (decibels.shape[1] - (not recording.format.is_complex)) / 2
     top = rate / 2 + (-half_bin if recording.format.is_complex else half_bin)
-    extent, floor = (0, recording.sample_count / rate, low - half_bin, top), float(np.quantile(decibels, 0.2))
+    extent, floor = (0, spanned / rate, low - half_bin, top), float(np.quantile(decibels, 0.2))
     picture = axes.imshow(decibels.T, "gray", origin="lower", aspect="auto", extent=extent, vmin=floor)
     axes.figure.colorbar(picture, ax=axes, label="Peak power, dBFS", pad=0.01, aspect=30)
-    axes.autoscale(False)
+    axes.set(xlim=(0, recording.sample_count / rate), ylim=extent[2:], facecolor="black")
     axes.xaxis.set_major_formatter(EngFormatter("s" if recording.rate else ""))
     axes.set(xlabel="Time" if recording.rate else "Sample", ylabel="Cycles per sample")
     if recording.rate:

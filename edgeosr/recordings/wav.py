@@ -42,12 +42,18 @@ class _Header(NamedTuple):
 
 
 def _ends_at(file: IO[bytes], at: int, end: int) -> bool:
-    """Whether what lies here is the next chunk, or the end, and not more samples."""
-    if not 0 <= at <= end - _CHUNK.size:
-        return at <= end + 1
-    file.seek(at)
-    name, size = _CHUNK.unpack(file.read(_CHUNK.size))
-    return name.startswith(_USUAL_STARTS) or bool(_CHUNK_NAME.fullmatch(name) and at + _CHUNK.size + size <= end)
+    """Whether what lies here is the end or further chunks, and not more samples, which may look like one chunk."""
+    for _ in range(3):
+        if at > end - _CHUNK.size:
+            return at <= end + 1
+        file.seek(at)
+        name, size = _CHUNK.unpack(file.read(_CHUNK.size))
+        if name.startswith(_USUAL_STARTS):
+            return True
+        if not _CHUNK_NAME.fullmatch(name):
+            return False
+        at += _CHUNK.size + size + size % 2
+    return True
 
 
 def _chunks(path: Path, file: IO[bytes]) -> Iterator[tuple[bytes, Run]]:
