@@ -19,12 +19,21 @@ from edgeosr.recordings.wav import read_wav
 
 Reader = Callable[[Path, Stated], Recording]
 
+
+def _read_capture(path: Path, stated: Stated) -> Recording:
+    from edgeosr.recordings.difi import read_difi
+
+    return read_difi(path, stated.channel, stated.format, stated.rate)
+
+
+_PCAP_STARTS = tuple(map(bytes.fromhex, ("d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "a1b23c4d", "0a0d0d0a")))
 # Each reader, with the ends of its files' names and the ways in which the files begin.
 _READERS: list[tuple[Reader, tuple[str, ...], tuple[bytes, ...]]] = [
     (read_archive, ARCHIVE_SUFFIXES, ()),
     (read_wav, (".wav", ".rf64"), (b"RIFF", b"RF64", b"BW64")),
     (read_blue, (".blue", ".prm"), (b"BLUEEEEI", b"BLUEIEEE")),
     (read_series, ARRAY_SUFFIXES, (b"\x93NUMPY", b"MATLAB ", b"\x89HDF\r\n")),
+    (_read_capture, (".pcap", ".pcapng"), _PCAP_STARTS),
 ]
 _SUFFIXES = (META, ".iq", ".raw", *FORMAT_OF_SUFFIX, *(suffix for _, suffixes, _ in _READERS for suffix in suffixes))
 _PACKED = (".zip", ".gz", ".xz", ".bz2", ".zst", ".tar", ".7z", ".flac")
@@ -55,7 +64,8 @@ def _reader(path: Path, stated: Stated) -> Reader:
     name, exists = path.name.lower(), path.is_file()
     if exists and path.suffix not in (META, DATA):
         by_name = next((reader for reader, suffixes, _ in _READERS if name.endswith(suffixes)), None)
-        if reader := _reader_by_content(path) or by_name:
+        # Bare samples may happen to begin as a header does.
+        if reader := (path.suffix.lower() not in FORMAT_OF_SUFFIX and _reader_by_content(path)) or by_name:
             return reader
     if is_sigmf(path):
         return read_sigmf
