@@ -21,7 +21,8 @@ function rate(name) {
 function remember(status) {
   const last = history.at(-1);
   const restarted = last?.boot !== status.boot;
-  if (restarted || last.counters.samples_in !== status.counters.samples_in) heardAt = status.uptime_s;
+  if (restarted) heardAt = status.uptime_s - (status.health.input_rate ? 0 : SILENT_S);
+  else if (last.counters.samples_in !== status.counters.samples_in) heardAt = status.uptime_s;
   history = restarted ? [status] : [...history.filter((each) => each.uptime_s > status.uptime_s - WINDOW_S), status];
 }
 
@@ -55,7 +56,7 @@ export function showHealth(status) {
   const silent = status.uptime_s - heardAt;
   if (!status.counters.samples_in) showState("No samples have arrived", "bad");
   // A front end that cuts its own pulses sends nothing between them.
-  else if (silent > SILENT_S) showState(`No samples for at least ${duration(silent)}`, status.counters.pulses_in ? "" : "bad");
+  else if (silent >= SILENT_S) showState(`No samples for at least ${duration(silent)}`, status.counters.pulses_in ? "" : "bad");
   else showState("Receiving", status.warnings.length ? "unknown" : "known");
   document.title = `${status.sensor} – edgeosr`;
   setText("sensor", status.sensor);

@@ -19,7 +19,7 @@ export function showEmitters(emitters, total) {
     `${each.id} ${each.name ?? ""}`,
     verdict(each),
     ...measures(each),
-    element("span", "", seconds(each.interval_s), element("span", "note", ` ${each.pattern}`)),
+    element("span", "", scaled(each.interval_s, "s", 5), element("span", "note", ` ${each.pattern}`)),
     count(each.count),
     moment(each.time),
   ]);

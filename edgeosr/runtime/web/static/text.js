@@ -15,11 +15,11 @@ export const percent = (share) => `${Number((100 * share).toPrecision(3))}%`;
 export const megahertz = (hertz) => fixed(hertz / 1e6, 3);
 export const span = (pair, write) => [...new Set(pair.map(write))].join(" to ");
 
-export function scaled(value, unit) {
+export function scaled(value, unit, digits = 3) {
   if (value == null) return "–";
-  const rounded = Number(value.toPrecision(3));
+  const rounded = Number(value.toPrecision(digits));
   const [size, prefix] = PREFIXES.find(([size]) => Math.abs(rounded) >= size) ?? [1, ""];
-  return `${Number((rounded / size).toPrecision(3))} ${prefix}${unit}`;
+  return `${Number((rounded / size).toPrecision(digits))} ${prefix}${unit}`;
 }
 
 // The date is left out if it is today's.

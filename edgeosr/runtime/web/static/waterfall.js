@@ -34,6 +34,7 @@ function fittingView() {
   return {
     low: Math.min(...spectra.map((each) => each.low_hz)),
     high: Math.max(...spectra.map((each) => each.high_hz)),
+    bin: (spectra.at(-1).high_hz - spectra.at(-1).low_hz) / spectra.at(-1).levels.length,
     floor,
     top: Math.max(steady(5 - levels[0], view?.top), floor + LEAST_RANGE_DB),
   };
@@ -112,8 +113,7 @@ function draw() {
   drawNames(x, width);
   drawTrace(width);
   pen.drawImage(scrolled(rows, view, now, shown, width, bottom - TRACE), LEFT, TRACE, width, bottom - TRACE);
-  const bin = scaled((view.high - view.low) / COLUMNS, "Hz");
-  setText("scale", `Peak power in ${bin} bins, from ${view.floor} dBFS (dark) to ${view.top} (white).`);
+  setText("scale", `Peak power in ${scaled(view.bin, "Hz")} bins, from ${view.floor} dBFS (dark) to ${view.top} (white).`);
   setText("pointer", describePointer(width, bottom));
 }
 
