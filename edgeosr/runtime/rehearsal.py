@@ -43,7 +43,8 @@ class Rehearsal:
         command += ["--web", "0", "--sensor", "demo"] if web else []
         self._daemon = stack.enter_context(subprocess.Popen(command, stderr=stack.enter_context(self._log.open("w"))))
         stack.callback(self._daemon.terminate)
-        while not (status := daemon_status(folder)):
+        # A first start on a slow machine can compile for minutes.
+        while not (status := daemon_status(folder, wait_s=None)):
             self._check_daemon()
             time.sleep(0.05)
         self.page = status.web

@@ -121,7 +121,7 @@ def ask_daemon(folder: Path, command: Command[Any], wait_s: float | None = None)
     return decode_answer(answer[1:], command.answer)
 
 
-def daemon_status(folder: Path, wait_s: float = _STATUS_WAIT_S) -> Status | None:
+def daemon_status(folder: Path, wait_s: float | None = _STATUS_WAIT_S) -> Status | None:
     """None if no daemon is running."""
     with contextlib.suppress(NoDaemonError):
         return ask_daemon(folder, GetStatus(), wait_s)
