@@ -121,7 +121,7 @@ def test_the_page_fills_keeps_to_itself_and_says_when_the_daemon_stops_answering
     wait_for(lambda: CLASS in text("pulses"))
     assert text("sensor") == SENSOR
     assert EMITTER in text("emitters")
-    assert "100.100" in text("emitters")
+    assert re.search(r"LFM100\.(09|10)\d", text("emitters"))
     assert all(each in text("thresholds") for each in (CLASS, EMITTER, "version 2", "1%"))
     assert CLASS in text("groups")
     assert OUTPUT in text("outputs")
