@@ -1,6 +1,6 @@
 """Plays a file over and over through each of GNU Radio's sinks. Only Debian's own Python has GNU Radio.
 
-The arguments are the file, then a UDP port for each header type. It prints its ZeroMQ ports, and ends with its input.
+The arguments are the file, then a UDP port for each header type in turn. It prints its ZeroMQ ports.
 """
 
 import sys
@@ -25,7 +25,7 @@ stamps = [gr.tag_utils.python_to_tag((item, pmt.intern(key), value, pmt.PMT_F)) 
 source = blocks.vector_source_c(numpy.fromfile(path, "complex64").tolist(), repeat=True, tags=stamps)
 throttle = blocks.throttle(8, 200e3)
 graph.connect(source, throttle)
-sinks = [network.udp_sink(8, 1, "127.0.0.1", int(port), header, 8972, True) for header, port in enumerate(ports)]
+sinks = [network.udp_sink(8, 1, "127.0.0.1", int(port), header, 8968, True) for header, port in enumerate(ports)]
 publishers = [
     zeromq.pub_sink(8, 1, "tcp://127.0.0.1:*", 100, passes, -1, key) for passes, key in ((False, ""), (True, "iq"))
 ]

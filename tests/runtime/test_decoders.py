@@ -9,7 +9,7 @@ from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.sources.decoders import Frames
 from edgeosr.runtime.sources.dial import Dial
 from edgeosr.runtime.sources.stream import SampleStream
-from edgeosr.wire.frames import Kind, seal
+from edgeosr.wire.frames import Kind, seal, unseal
 from edgeosr.wire.samples import SampleFramer
 
 CI16 = sample_format("ci16_le")
@@ -77,3 +77,28 @@ def test_sealed_nonsense_is_counted(messages):
     frames = [seal(kind, number, b"\xff" * 36 + payload) for number, (kind, payload) in enumerate(messages)]
     inputs, counters = decode(frames)
     assert (inputs, counters.frames_bad) == ([], len(frames))
+
+
+def test_frames_read_in_a_batch_give_what_they_give_one_by_one():
+    places = annotated_places(np.arange(20, 900, 40), np.arange(22) + 5, 0, 1000, 1e6)
+    places["noise"][::2], places["last"][7] = 0.5, 700
+    framer, rng = SampleFramer(300), np.random.default_rng(0)
+    sound = [*framer.frames(CutPulses(VALUES, CI16, places)), *framer.frames(Chunk(VALUES, CI16, 2**40, 1e6, 0, 5))]
+    for _ in range(150):
+        frames = list(sound)
+        for row in rng.integers(0, len(frames), 4):
+            kind, number, payload = unseal(sound[row])
+            payload = bytearray(payload)
+            payload[rng.integers(56)] = rng.choice([0, 1, 127, 255])
+            sealed = seal(kind, number, payload[: rng.choice([999, 999, 999, -4, -1])])
+            frames[row] = [sealed, sealed, sealed[:-1], sound[row - 1]][rng.integers(4)]
+        together = Frames(counters := Counters(), in_stream=False)
+        together.add_datagrams(list(map(memoryview, frames)), 0)
+        inputs, expected = decode(frames)
+        assert list(map(contents, together.take(ending=True))) == list(map(contents, inputs))
+        assert counters == expected
+
+
+def contents(item):
+    fields = (getattr(item, name) for name in item.__slots__)
+    return [each.tobytes() if isinstance(each, np.ndarray) else each for each in fields]

@@ -153,7 +153,7 @@ WAYS = {
 def test_the_same_samples_give_the_same_reports_through_every_input(stack):
     def essence(pulses):
         return [
-            {name: value for name, value in each.items() if name not in ("time", "boot", "seq", "emitter", "flags")}
+            {name: value for name, value in each.items() if name not in ("time", "boot", "seq", "emitter")}
             for each in pulses
         ]
 
@@ -163,8 +163,7 @@ def test_the_same_samples_give_the_same_reports_through_every_input(stack):
         pulses = served(
             url, lambda name, play=play: (play(name), wait_for(lambda: counted("samples_in") == 32_000)), **settings
         )
-        assert essence(pulses) == [pytest.approx(each, rel=1e-5, abs=2e-3) for each in expected], way
-        assert not any(each["flags"] for each in pulses), way
+        assert essence(pulses) == expected, way
 
 
 def test_a_real_flow_graph_is_read_through_each_of_its_sinks(stack):
@@ -173,7 +172,8 @@ def test_a_real_flow_graph_is_read_through_each_of_its_sinks(stack):
         pytest.skip("GNU Radio is not installed")
     SAMPLES.tofile("samples.cf32")
     stated = {"format": "cf32_le", "rate": 1e6}
-    readings = [Reading(f"udp://:0?header={header}", stack, **stated) for header in ("none", "seq", "seq-size")]
+    # With its third header, the UDP sink of GNU Radio 3.10.5 crashes its own process.
+    readings = [Reading(f"udp://:0?header={header}", stack, **stated) for header in ("none", "seq")]
     command = [python, "-I", Path(__file__).parents[1] / "flow_graph.py", "samples.cf32"]
     command += [str(port_of(each.source.name)) for each in readings]
     graph = subprocess.Popen(

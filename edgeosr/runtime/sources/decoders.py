@@ -8,6 +8,8 @@ import numpy as np
 
 from edgeosr.dsp.inputs import PULSE_PLACE, Chunk, CutPulses, Input
 from edgeosr.runtime.counters import Counters
+from edgeosr.runtime.sources.packets import heads_of, in_runs
+from edgeosr.wire.frame_runs import CRC_BYTES, HEAD, PULSE_AT, SAMPLES_AT, following, places_of
 from edgeosr.wire.frames import SEQUENCES, BadFrame, Kind, Splitter, unseal, unstuff
 from edgeosr.wire.samples import PulsePart, Stamp, read_pulse, read_samples
 from edgeosr.wire.sequence import Sequence
@@ -15,6 +17,8 @@ from edgeosr.wire.sequence import Sequence
 log = logging.getLogger(__name__)
 
 _HALF = SEQUENCES // 2
+# Fewer frames than this are read sooner one by one.
+_WORTH_A_BATCH = 10
 
 
 class Frames:
@@ -35,8 +39,8 @@ class Frames:
         self._ready: list[Input] = []
         # What is being gathered: consecutive samples, or whole pulses, that can share an array.
         self._head: Stamp | None = None
-        self._parts: list[bytes] = []
-        self._places: list[tuple] = []
+        self._parts: list[bytes | memoryview] = []
+        self._places: list[np.ndarray] = []
         self._held = 0
         self._restarted = False
         self._next_sample: int | None = None
@@ -44,12 +48,31 @@ class Frames:
         self._fragments: bytearray | None = None
 
     def add(self, data: bytes) -> None:
-        for frame in map(unstuff, self._splitter.split(data)) if self._splitter else (data,):
-            self._add_frame(frame)
+        pieces = map(unstuff, self._splitter.split(data)) if self._splitter else [data]
+        self.add_datagrams([memoryview(each) for each in pieces], 0)
 
     def add_datagrams(self, datagrams: list[memoryview], dropped: int) -> None:
-        for datagram in datagrams:
-            self._add_frame(bytes(datagram))
+        if len(datagrams) < _WORTH_A_BATCH:
+            for frame in datagrams:
+                self._add_frame(bytes(frame))
+            return
+        heads = heads_of(datagrams, HEAD.itemsize, HEAD)[:, 0]
+        in_runs(following(datagrams, heads), lambda rows: self._add_run(datagrams[rows], heads[rows]))
+
+    def _add_run(self, frames: list[memoryview], heads: np.ndarray) -> int:
+        """The first is read with every check, which then holds for the rest."""
+        if not (stamp := self._add_frame(bytes(frames[0]))) or len(frames) == 1:
+            return 1
+        self._sequence.admit(0, len(frames) - 1)
+        self._expected, self._previous = (int(heads["sequence"][-1]) + 1) % SEQUENCES, bytes(frames[-1])
+        start = PULSE_AT if self._places else SAMPLES_AT
+        self._parts += [frame[start:-CRC_BYTES] for frame in frames[1:]]
+        if self._places:
+            self._places.append(places := places_of(heads[1:], self._held))
+            self._held = int(places["last"][-1])
+        else:
+            self._next_sample = int(heads["sample"][-1]) + len(self._parts[-1]) // stamp.format.sample_bytes
+        return len(frames)
 
     def interrupt(self) -> None:
         """Sequence numbers and sample counters say exactly what was lost."""
@@ -63,7 +86,8 @@ class Frames:
         ready, self._ready = self._ready, []
         return ready
 
-    def _add_frame(self, frame: bytes) -> None:
+    def _add_frame(self, frame: bytes) -> Stamp | None:
+        """If it was taken, and leaves no pulse unfinished, returns the stamp of what is being gathered."""
         try:
             kind, sequence, payload = unseal(frame)
             if kind == Kind.COMMAND and self._on_command:
@@ -75,10 +99,12 @@ class Frames:
                     self._add_pulse(*read_pulse(payload))
                 else:
                     self._add_samples(*read_samples(payload))
+                return None if self._pulse else self._head
         except BadFrame as error:
             if not self._counters.frames_bad:
                 log.warning("skipped a frame because %s; bare samples need --format and --rate", error)
             self._counters.frames_bad += 1
+        return None
 
     def _in_order(self, sequence: int, frame: bytes) -> bool:
         ahead = 0 if self._expected is None else (sequence - self._expected + _HALF) % SEQUENCES - _HALF
@@ -129,14 +155,21 @@ class Frames:
         first, noise = self._held, part.noise if 0 < part.noise < math.inf else math.nan
         self._held += part.total
         self._parts.append(data)
-        self._places.append((first, first + part.lead, part.length, self._held, *stamp[:4], noise, stamp.exact, False))
+        place = (first, first + part.lead, part.length, self._held, *stamp[:4], noise, stamp.exact, False)
+        self._places.append(np.array([place], PULSE_PLACE))
 
     def _gather(self) -> None:
         if head := self._head:
             values = head.format.values(bytearray().join(self._parts))
             values = head.format.inverted(values, head.sample) if self._inverted else values
             if self._places:
-                self._ready.append(CutPulses(values, head.format, np.array(self._places, PULSE_PLACE)))
+                self._ready.append(
+                    CutPulses(
+                        values,
+                        head.format,
+                        np.frombuffer(bytearray().join([each.tobytes() for each in self._places]), PULSE_PLACE),
+                    )
+                )
             else:
                 tuning = (head.rate, head.frequency, head.time_ns)
                 self._ready.append(Chunk(values, head.format, head.sample, *tuning, gap=self._restarted))

@@ -20,7 +20,8 @@ class NumberedDatagrams(PacketDecoder):
 
     def add_datagrams(self, datagrams: list[memoryview], dropped: int) -> None:
         numbers, sizes = heads_of(datagrams, SEQUENCE, "<u8")[:, 0], sizes_of(datagrams)
-        in_runs(datagrams, (numbers[1:] - numbers[:-1] == 1) & (sizes[1:] == sizes[:-1]), self._add_run)
+        follows = (numbers[1:] - numbers[:-1] == 1) & (sizes[1:] == sizes[:-1])
+        in_runs(follows, lambda rows: self._add_run(datagrams[rows]))
 
     def _add_run(self, run: list[memoryview]) -> int:
         number, size = packet_number(run[0]), len(run[0]) - self._header

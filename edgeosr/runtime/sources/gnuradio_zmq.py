@@ -1,7 +1,7 @@
 """GNU Radio's ZeroMQ PUB sink, and the tags that it passes."""
 
 import math
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -20,6 +20,8 @@ from edgeosr.wire.gnuradio import MAX_MESSAGE_BYTES, Tag, read_message
 # A longer jump in rx_time is the radio's clock being set, and not an overflow.
 _LONGEST_OVERFLOW_S = 60
 _HEARTBEAT_MS, _DEAD_AFTER_MS = 1000, 10_000
+# What a message costs beyond its own bytes, so that a flood of empty ones ends a read too.
+_MESSAGE_BYTES = 1024
 
 
 class TaggedMessages(PacketDecoder):
@@ -95,16 +97,19 @@ class Subscriber(Outage):
 
     def __init__(self, address: Address, decoder: TaggedMessages, counters: Counters, stack: ExitStack) -> None:
         super().__init__(decoder.interrupt, counters)
-        self._decoder, self._key, self._pace = decoder, address.settings.get("key"), Pace()
+        self._decoder, self._key, self._pace = decoder, address.settings.get("key", "").encode(), Pace()
         self._where = host_and_port(address.place, address.port)
         stack.callback((context := zmq.Context()).destroy, linger=0)
         self._socket = socket = context.socket(zmq.SUB)
         socket.ipv6, socket.maxmsgsize = ":" in address.place, MAX_MESSAGE_BYTES
         socket.heartbeat_ivl, socket.heartbeat_timeout = _HEARTBEAT_MS, _DEAD_AFTER_MS
-        socket.subscribe(self._key or "")
+        socket.subscribe(self._key)
         self._events = socket.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED
         )
+        self._poller = zmq.Poller()
+        for each in (socket, self._events):
+            self._poller.register(each, zmq.POLLIN)
         try:
             socket.connect(f"tcp://{self._where}")
         except zmq.ZMQError as error:
@@ -112,20 +117,28 @@ class Subscriber(Outage):
 
     def read(self) -> bool:
         self._pace.wait()
-        room = GATHER_BYTES
-        while room > 0 and self._socket.poll(round(WAIT_S * 1000) if room == GATHER_BYTES else 0):
-            *keys, items = self._socket.recv_multipart()
-            # A subscription is to every key that begins so.
-            if self._key is None or keys == [self._key.encode()]:
-                self._decoder.add(memoryview(items))
-            else:
-                self._counters.packets_skipped += 1
-            room -= len(items) + 1024
-        self._pace.note(full=room <= 0)
+        ready = dict(self._poller.poll(round(WAIT_S * 1000)))
+        self._pace.note(full := self._receive())
         # What came before a break is read first.
-        while (room == GATHER_BYTES or self.trouble) and self._events.poll(0):
+        while self._events in ready and not full and self._events.poll(0):
             if recv_monitor_message(self._events)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 self.trouble = None
             else:
                 self._fail(f"no ZeroMQ publisher answers at {self._where}")
         return True
+
+    def _receive(self) -> bool:
+        """Returns whether more may be waiting."""
+        room = GATHER_BYTES
+        with suppress(zmq.Again):
+            while room > 0:
+                key = frame = self._socket.recv(zmq.NOBLOCK, copy=False)
+                while frame.more:
+                    frame = self._socket.recv(copy=False)
+                # A subscription is to every key that begins so.
+                if self._key and key.bytes != self._key:
+                    self._counters.packets_skipped += 1
+                else:
+                    self._decoder.add(frame.buffer)
+                room -= len(frame) + _MESSAGE_BYTES
+        return room <= 0

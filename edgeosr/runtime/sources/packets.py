@@ -29,7 +29,7 @@ class PacketDecoder:
         self._flaw = f"the last packet was skipped, because {reason}"
 
 
-def heads_of(datagrams: list[memoryview], size: int, word: str) -> np.ndarray:
+def heads_of(datagrams: list[memoryview], size: int, word: str | np.dtype) -> np.ndarray:
     """The first bytes of each, as a row of words. Short datagrams are filled out with zeros."""
     joined = b"".join([each[:size] for each in datagrams])
     if len(joined) < size * len(datagrams):
@@ -41,9 +41,9 @@ def sizes_of(datagrams: list[memoryview]) -> np.ndarray:
     return np.fromiter(map(len, datagrams), np.int64, len(datagrams))
 
 
-def in_runs(datagrams: list[memoryview], follows: np.ndarray, take: Callable[[list[memoryview]], int]) -> None:
+def in_runs(follows: np.ndarray, take: Callable[[slice], int]) -> None:
     """Offers `take` each run of datagrams that follow on, so that Python looks at few. It says how many it took."""
     row = 0
-    for end in (*((~follows).nonzero()[0] + 1).tolist(), len(datagrams)):
+    for end in (*((~follows).nonzero()[0] + 1).tolist(), len(follows) + 1):
         while row < end:
-            row += take(datagrams[row:end])
+            row += take(slice(row, end))

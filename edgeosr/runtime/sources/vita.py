@@ -108,7 +108,7 @@ class VitaPackets(PacketDecoder):
         if datagrams:
             sizes = sizes_of(datagrams)
             follows = self._timeline.following(heads_of(datagrams, HEAD_BYTES, ">u4")) & (sizes[1:] == sizes[:-1])
-            in_runs(datagrams, follows, self._add_run)
+            in_runs(follows, lambda rows: self._add_run(datagrams[rows]))
 
     def _add_run(self, run: list[memoryview]) -> int:
         if not isinstance(first := self._read(run[0]), Data):
