@@ -6,6 +6,7 @@ import os
 import select
 import socket
 import sys
+import termios
 import threading
 import time
 from collections.abc import Iterator
@@ -88,8 +89,11 @@ class SerialLink:
     def _descriptor(self) -> Iterator[int]:
         """The caller's own, since the other direction may close the port, and its number may then be any file's."""
         with self._lock:
-            if not self._port.is_open:
-                self._port.open()
+            try:
+                if not self._port.is_open:
+                    self._port.open()
+            except (termios.error, ValueError) as error:  # It vanished while it was being set up, or cannot be.
+                raise OSError(str(error)) from None
             descriptor = os.dup(self._port.fileno())
         try:
             yield descriptor

@@ -272,7 +272,7 @@ def test_datagrams_of_another_kind_are_kept_out_and_named(stack, url, stated, da
 @pytest.mark.parametrize(
     ("settings", "named"),
     [
-        ({"output": "difi://:5000"}, "can only be an input"),
+        ({"output": "difi://:5000"}, "do not go by difi"),
         ({"output": "udp://:5000?header=seq"}, "can only be an input"),
         ({"control": "zmq://:5000"}, "can only be an input"),
         ({"input": "zmq://:5000"}, "give --format"),

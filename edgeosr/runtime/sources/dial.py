@@ -35,5 +35,5 @@ class Dial:
         self.turn(**news)
 
     def untold(self) -> dict[str, float | None]:
-        """What it would show if the operator had said nothing."""
-        return self.options._asdict() | self._announced
+        """What it would show if the operator had said nothing; but a stream is never left without a rate."""
+        return {"rate": self.options.rate or self.tuning.rate, "frequency": self.options.frequency} | self._announced

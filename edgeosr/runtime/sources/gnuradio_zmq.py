@@ -17,8 +17,8 @@ from edgeosr.runtime.sources.transports import GATHER_BYTES, WAIT_S, Outage, Pac
 from edgeosr.wire.frames import BadFrame
 from edgeosr.wire.gnuradio import MAX_MESSAGE_BYTES, Tag, read_message
 
-# A longer jump in rx_time is the radio's clock being set, and not an overflow.
-_LONGEST_OVERFLOW_S = 60
+# A longer jump in rx_time is the radio's clock being set; a longer one in the items is another sender.
+_LONGEST_OVERFLOW_S, _LONGEST_LOSS_S = 60, 86_400
 _HEARTBEAT_MS, _DEAD_AFTER_MS = 1000, 10_000
 # What a message costs beyond its own bytes, so that a flood of empty ones ends a read too.
 _MESSAGE_BYTES = 1024
@@ -57,6 +57,10 @@ class TaggedMessages(PacketDecoder):
     def _item_bytes(self) -> int:
         return self._learnt_item_bytes or self._stream.format.sample_bytes
 
+    @property
+    def _bytes_a_second(self) -> float:
+        return (self._dial.tuning.rate or 0) * self._stream.format.sample_bytes
+
     def _place(self, first_item: int, size: int) -> bool:
         """TCP keeps order, so an earlier item is from a new flow graph, unless the whole message is a repeat."""
         if self._last == (first_item, size):
@@ -68,7 +72,7 @@ class TaggedMessages(PacketDecoder):
             least = self._stream.format.dtype.itemsize if self._stream.format.dtype.kind != "f" else self._item_bytes
             if items > 0 and not last_size % items and last_size // items >= least:
                 self._learnt_item_bytes = max(self._learnt_item_bytes, last_size // items)
-            if not 0 <= (missing := items * self._item_bytes - last_size) < 1 << 48:
+            if not 0 <= (missing := items * self._item_bytes - last_size) < _LONGEST_LOSS_S * self._bytes_a_second:
                 self._stream.interrupt()
             elif missing:
                 self._counters.packets_lost += max(1, round(missing / max(size, last_size, 1)))
@@ -84,9 +88,10 @@ class TaggedMessages(PacketDecoder):
                 self._dial.announce(rate=float(tag.value))
             case b"rx_time", (int(seconds), float(fraction)) if 0 <= seconds < 1 << 32 and abs(fraction) < 1 << 16:
                 # A radio that has overflowed numbers its items on, and tells of the gap only by the time.
-                missing = self._stream.samples_until(time_ns := seconds * 10**9 + round(fraction * 1e9))
-                if 0 < missing < _LONGEST_OVERFLOW_S * (self._dial.tuning.rate or 0):
-                    self._stream.lose(missing * self._stream.format.sample_bytes)
+                time_ns = seconds * 10**9 + round(fraction * 1e9)
+                missing = self._stream.samples_until(time_ns) * self._stream.format.sample_bytes
+                if 0 < missing < _LONGEST_OVERFLOW_S * self._bytes_a_second:
+                    self._stream.lose(missing)
                 elif missing:
                     self._stream.interrupt()
                 self._stream.set_time(time_ns)

@@ -10,6 +10,8 @@ from edgeosr.runtime.sources.sample_clock import SampleClock
 
 # Timestamps are rounded, so the count of samples is trusted until they disagree with it by more than either of these.
 _SLACK_SAMPLES, _SLACK_NS = 2, 2000
+# Only absurd packets could take a stream so far, and its counter must fit 64 bits.
+_MOST_BYTES = 1 << 61
 
 
 class SampleStream:
@@ -38,6 +40,9 @@ class SampleStream:
 
     def lose(self, count: int) -> None:
         """This many bytes went missing here."""
+        if self._position + count > _MOST_BYTES:
+            self.interrupt()
+            return
         self._gather()
         size = self.format.sample_bytes
         resumed = self._position + sum(map(len, self._parts)) + count
