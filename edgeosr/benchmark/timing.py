@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from edgeosr.errors import InputError
 
@@ -15,7 +16,8 @@ _POLL_S = 0.01
 def time_command(arguments: list[str]) -> tuple[float, float]:
     """Seconds, and peak resident megabytes."""
     peak_kb, started = 0, time.perf_counter()
-    with subprocess.Popen([sys.executable, "-m", "edgeosr", *arguments], stderr=subprocess.PIPE, text=True) as child:
+    command = [sys.executable, "-m", "edgeosr", *arguments]
+    with TemporaryFile("w+") as log, subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log) as child:
         while child.poll() is None:
             # Not from wait4, whose figure for a child starts at its parent's size.
             with contextlib.suppress(OSError):
@@ -24,5 +26,6 @@ def time_command(arguments: list[str]) -> tuple[float, float]:
             time.sleep(_POLL_S)
         seconds = time.perf_counter() - started
         if child.returncode:
-            raise InputError(f"the timed command failed: {child.communicate()[1].strip()}")
+            log.seek(0)
+            raise InputError(f"the timed command failed: {log.read().strip()}")
     return seconds, peak_kb * 1024 / 1e6
