@@ -74,11 +74,17 @@ def _dataset(path: Path, dataset: h5py.Dataset, matlab: bool) -> Variable | None
     return as_variable(shape, _type_of(dataset.dtype), partial(_read, path, dataset.name, matlab))
 
 
-def _attributes(item: h5py.HLObject, prefix: str) -> Iterator[tuple[str, Variable | None]]:
+def _read_attribute(path: Path, owner: str, name: str, key: Key) -> np.ndarray:
+    with _open(path) as file:
+        return np.asarray(file[owner].attrs[name])[key]
+
+
+def _attributes(path: Path, item: h5py.HLObject, prefix: str) -> Iterator[tuple[str, Variable | None]]:
+    """Their values are read only if wanted, as damaged text can make the library loop for ever."""
     for name in item.attrs:
-        if not name.startswith(("MATLAB_", "H5PATH")):
-            value, dtype = np.asarray(item.attrs[name]), _type_of(item.attrs.get_id(name).dtype)
-            yield prefix + name, as_variable(value.shape, dtype, value.__getitem__)
+        if not name.startswith(("MATLAB_", "H5PATH")) and (about := item.attrs.get_id(name)).shape is not None:
+            fetch = partial(_read_attribute, path, item.name, name)
+            yield prefix + name, as_variable(about.shape, _type_of(about.dtype), fetch)
 
 
 def hdf5_variables(path: Path, matlab: bool = False) -> dict[str, Variable | None]:
@@ -88,7 +94,7 @@ def hdf5_variables(path: Path, matlab: bool = False) -> dict[str, Variable | Non
     with _open(path) as file:
         groups, seen = [(file, "")], 0
         for group, prefix in groups:
-            found |= _attributes(group, prefix)
+            found |= _attributes(path, group, prefix)
             check_variable_count(seen := seen + len(group), path)
             for name in group:
                 # MATLAB keeps the contents of cells in groups named #refs# and the like.
@@ -98,5 +104,5 @@ def hdf5_variables(path: Path, matlab: bool = False) -> dict[str, Variable | Non
                     groups.append((item, prefix + name + separator))
                 elif isinstance(item, h5py.Dataset):
                     found[prefix + name] = _dataset(path, item, matlab)
-                    found |= _attributes(item, prefix + name + separator)
+                    found |= _attributes(path, item, prefix + name + separator)
     return found

@@ -25,12 +25,16 @@ ANNOTATION = np.dtype([("start", "i8"), ("count", "i8"), ("label", "i4"), ("snr_
 
 
 class Capture(NamedTuple):
-    """A stretch with one tuning and one clock. `lost` counts all the stream's samples before it that the file lacks."""
+    """A stretch with one tuning and one clock. `gap` says that it does not follow on from the one before.
+
+    `lost` counts all the stream's samples before it that the file lacks, where reports are to count them too.
+    """
 
     start: int
     frequency: float | None = None
     time_ns: int = NO_TIME
     lost: int = 0
+    gap: bool = False
 
 
 def rate_of_interval(seconds: float) -> float | None:
@@ -101,7 +105,7 @@ class Recording:
                 values = self.read(start, min(start + CHUNK_SAMPLES, end))
                 time_ns = int(later(capture.time_ns, start - capture.start, rate))
                 # A capture with a time of its own need not follow on from the one before.
-                gap = start == capture.start and capture.time_ns != NO_TIME
+                gap = start == capture.start and (capture.gap or capture.time_ns != NO_TIME)
                 yield Chunk(values, self.format, start + capture.lost, rate, capture.frequency or 0.0, time_ns, gap)
 
     def annotated(self) -> Iterator[CutPulses]:
@@ -112,7 +116,7 @@ class Recording:
         # An annotation may span a whole file. Any model truncates a pulse well before this.
         counts = np.minimum(self.pulses["count"], 2 * MAX_PULSE_SAMPLES + 2)
         places = annotated_places(self.pulses["start"], counts, 0, self.sample_count, rate)
-        starts, frequencies, times, lost = (np.array(column) for column in zip(*self.captures, strict=True))
+        starts, frequencies, times, lost, _ = (np.array(column) for column in zip(*self.captures, strict=True))
         capture = np.searchsorted(starts, places["start"], side="right") - 1
         places["sample"] += lost[capture]
         places["frequency"] = np.nan_to_num(frequencies.astype(float))[capture]

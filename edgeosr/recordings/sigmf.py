@@ -42,6 +42,7 @@ class CaptureEntry(Struct, rename=_core, omit_defaults=True):
     frequency: Annotated[float, Meta(ge=-1e300, le=1e300)] | None = None
     datetime: str | None = None
     header_bytes: Index = 0
+    global_index: Index | None = None
 
 
 class Annotation(Struct, rename=_core, omit_defaults=True, gc=False):
@@ -96,6 +97,15 @@ def _runs(entries: list[CaptureEntry], header: Global, data: Run, step: int) -> 
     return [run for run in (*runs, Run(at, end - at)) if run.size > 0]
 
 
+def _captures(entries: list[CaptureEntry], header: Global, name: Path) -> list[Capture]:
+    captures, skipped = [], 0
+    for entry in entries:
+        before, skipped = skipped, skipped if entry.global_index is None else entry.global_index - entry.sample_start
+        start = max(0, entry.sample_start - header.offset)
+        captures.append(Capture(start, entry.frequency, _time_ns(entry.datetime, name), gap=skipped != before))
+    return captures if captures and not captures[0].start else [Capture(0), *captures]
+
+
 def described(metadata: Metadata, name: Path, place: os.PathLike, data: Run, stated: Stated) -> Recording:
     """The recording whose data file is that run of `place`. Messages call it `name`."""
     header, entries = metadata.header, sorted(metadata.captures, key=lambda entry: entry.sample_start)
@@ -105,12 +115,7 @@ def described(metadata: Metadata, name: Path, place: os.PathLike, data: Run, sta
         raise InputError(f"{name}: core:datatype {error}") from None
     channel, step = stated.channel_of(name, header.num_channels), kind.sample_bytes * header.num_channels
     store = FileRuns(place, kind, _runs(entries, header, data, step), channel, header.num_channels)
-    captures = [
-        Capture(max(0, entry.sample_start - header.offset), entry.frequency, _time_ns(entry.datetime, name))
-        for entry in entries
-    ]
-    if not captures or captures[0].start:
-        captures.insert(0, Capture(0))
+    captures = _captures(entries, header, name)
     labels = sorted({entry.label for entry in metadata.annotations if entry.label})
     numbers: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
     rows = (

@@ -13,6 +13,7 @@ from edgeosr.errors import InputError
 MAX_VARIABLES = 10_000
 MAX_TEXTS = 2_000_000
 TEXT = np.dtype(object)
+_MOST_MAPPED = 64 << 20
 _PART_NAMES = (("real", "imag"), ("re", "im"), ("r", "i"), ("i", "q"))
 
 Key = tuple[slice, ...]
@@ -92,13 +93,20 @@ def as_variable(shape: tuple[int, ...], dtype: np.dtype, fetch: Fetch) -> Variab
 def read_array(
     path: os.PathLike, offset: int, shape: tuple[int, ...], dtype: np.dtype, fortran: bool, key: Key
 ) -> np.ndarray:
-    """Part of an array that lies whole in a file. Only the bytes from its first value to its last are mapped."""
+    """Part of an array that lies whole in a file. Values that lie far apart are mapped in turn, to bound the memory."""
     strides = [dtype.itemsize * math.prod(shape[:axis] if fortran else shape[axis + 1 :]) for axis in range(len(shape))]
     spans = [range(length)[each] for length, each in zip(shape, key, strict=True)]
     lengths = [len(span) for span in spans]
     if 0 in lengths or not dtype.itemsize:
         return np.zeros(lengths, dtype)
     first, last = (sum(span[end] * stride for span, stride in zip(spans, strides, strict=True)) for end in (0, -1))
+    if last - first > _MOST_MAPPED:
+        axis = max(range(len(shape)), key=lambda axis: strides[axis] * (lengths[axis] > 1))
+        halves = spans[axis][: lengths[axis] // 2], spans[axis][lengths[axis] // 2 :]
+        keys = ((*key[:axis], slice(half.start, half.stop, half.step), *key[axis + 1 :]) for half in halves)
+        return np.concatenate(
+            [read_array(path, offset, shape, dtype, fortran, each) for each in keys], axis, dtype=dtype
+        )
     mapped = np.memmap(os.fspath(path), np.uint8, "r", offset + first, (last - first + dtype.itemsize,))
     steps = [span.step * stride for span, stride in zip(spans, strides, strict=True)]
     return np.ndarray(lengths, dtype, mapped, strides=steps).copy()

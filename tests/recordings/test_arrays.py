@@ -42,7 +42,8 @@ def series(stated=None, **arrays):
 
 
 @pytest.mark.parametrize("name", SAVERS)
-def test_indexing_gives_what_numpy_gives(name):
+def test_indexing_gives_what_numpy_gives(name, monkeypatch):
+    monkeypatch.setattr("edgeosr.recordings.variable._MOST_MAPPED", 200)
     rng = np.random.default_rng(0)
     real = rng.standard_normal((4, 5, 6))
     arrays = {"real": real, "both": (real + 1j * real[::-1]).astype(">c8"), "whole": (real * 99).astype(np.int16)}

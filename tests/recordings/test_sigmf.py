@@ -55,6 +55,12 @@ def test_headers_and_a_trailer_in_another_file_are_not_samples():
     assert open_recording(PATH).byte_offset == 4
 
 
+def test_a_jump_in_the_global_index_is_a_break():
+    captures = [{"core:sample_start": at, "core:global_index": index} for at, index in ((0, 0), (2, 2), (4, 90))]
+    pair(PATH, bytes(6), "ri8", captures)
+    assert [(each.sample, each.gap) for each in open_recording(PATH).chunks()] == [(0, False), (2, False), (4, True)]
+
+
 def test_one_of_several_recordings_in_an_archive_must_be_named():
     archive("x.sigmf", some_pairs(), names=("./a/a", "./b/b", "./b/._b"))
     assert open_recording(Path("x.sigmf"), Stated(variable="b")).sample_count == 1499
