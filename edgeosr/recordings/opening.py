@@ -97,20 +97,3 @@ def open_recording(path: Path, stated: Stated | None = None) -> Recording:
         captures=captures,
         store=Converted(recording.store, recording.format.inverted) if stated.inverted else recording.store,
     )
-
-
-def find_recordings(names: list[str]) -> list[Path]:
-    """The SigMF metadata files named, and those at any depth in the folders named, each once."""
-    found: list[Path] = []
-    for path in map(Path, names):
-        if path.is_dir():
-            inside = sorted(each for each in path.rglob(f"*{META}") if not each.name.startswith("."))
-            if not inside:
-                raise InputError(f"{path} holds no {META} files; give a folder of annotated SigMF recordings")
-            found += inside
-        elif is_sigmf(path):
-            found.append(sigmf_pair(path)[0])
-        else:
-            problem = "is not SigMF" if path.exists() else "does not exist"
-            raise InputError(f"{path} {problem}; give annotated SigMF recordings, folders of them, or a recipe")
-    return list(dict.fromkeys(path.resolve() for path in found))
