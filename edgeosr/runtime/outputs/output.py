@@ -28,7 +28,7 @@ _IN_ORDER_S, _AHEAD_S = 0.15, 0.02
 _LINE_SHARE = 0.97
 _TEND_S, _IDLE_S = 0.1, 1.0
 # Records are gathered for this long between writes, but only while they come faster than this.
-_GATHER_S, _SLOW_PER_S = 0.1, 50
+_GATHER_S, _SLOW_PER_S = 0.25, 50
 
 
 class Output:
@@ -48,7 +48,7 @@ class Output:
         most_pulses = min(max(int(_QUEUE_S * per_s), 1), _QUEUED_RECORDS) if self._budget else _QUEUED_RECORDS
         self._backlog = Backlog(sys.maxsize if lossless else most_pulses)
         self._holdover = Holdover(None, 0) if holdover is None else holdover
-        self._changed, self._closed, self._abandoned = threading.Condition(), False, False
+        self._changed, self._closed, self._abandoned = threading.Condition(), threading.Event(), False
         self._offered, self._gathering = deque[list[Record]](), False
         self._in_hand: list[Record] = []
         self._sent, self._free_at = 0, 0.0
@@ -73,7 +73,7 @@ class Output:
             if self._take_in():
                 self._changed.notify_all()
             if self._lossless:
-                self._changed.wait_for(lambda: len(self._backlog) < _QUEUED_RECORDS / 2 or self._closed)
+                self._changed.wait_for(lambda: len(self._backlog) < _QUEUED_RECORDS / 2 or self._closed.is_set())
         if self._backlog.left_out and not self._warned:
             log.warning("%s cannot take every report, so it gets the most urgent; the rest are counted", self.name)
             self._warned = True
@@ -99,7 +99,7 @@ class Output:
 
     def close(self) -> None:
         with self._changed:
-            self._closed = True
+            self._closed.set()
             self._changed.notify_all()
 
     def abandon(self) -> None:
@@ -135,13 +135,14 @@ class Output:
         """An empty list means that it is time to tend the link, and to ask whether it has lost anything."""
         with self._changed:
             self._take_in()
-            self._changed.wait_for(lambda: self._backlog or self._closed, _TEND_S if self._holdover.busy else _IDLE_S)
+            wait_s = _TEND_S if self._holdover.busy else _IDLE_S
+            self._changed.wait_for(lambda: self._backlog or self._closed.is_set(), wait_s)
             if self._abandoned:
                 return None
             if self._holdover.busy:
                 self._backlog.add(self._holdover.tend(), short_of_room=False)
             if not self._backlog:
-                return None if self._closed else []
+                return None if self._closed.is_set() else []
             most_pulses = 1 if self._budget else _PER_WRITE
             take = self._backlog.take_most_urgent if self._short_of_room else self._backlog.take_in_order
             self._in_hand = [
@@ -167,9 +168,9 @@ class Output:
         if self._budget and size:
             self._free_at = max(self._free_at, time.monotonic()) + size / self._budget
             time.sleep(max(0, self._free_at - _AHEAD_S - time.monotonic()))
-        elif self._sink.gathers and not (self._slow.spend(count) or self._closed or len(self._backlog) >= _PER_WRITE):
+        elif self._sink.gathers and not self._slow.spend(count) and count < _PER_WRITE and not self._short_of_room:
             self._gathering = True
-            time.sleep(_GATHER_S)
+            self._closed.wait(_GATHER_S)
             self._gathering = False
 
     def _take_back(self, refused: int) -> None:
