@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from edgeosr.bundle.file import Bundle
+from edgeosr.bundle.file import Arrays, Bundle
 from edgeosr.bundle.manifest import Precision
 from edgeosr.errors import InputError
 from edgeosr.field.state import State
@@ -22,7 +22,6 @@ from edgeosr.openset.thresholds import Rule, Thresholds
 from edgeosr.recordings.kept import KeptPulse, read_pulses
 
 if TYPE_CHECKING:
-    from edgeosr.bundle.file import Arrays
     from edgeosr.field.scoring import Scored
     from edgeosr.recognition.recogniser import Recogniser
 
@@ -147,7 +146,7 @@ class Fitter:
         self._scorer = self._scorer or self._open_scorer()
         return self._scorer
 
-    def _scores(self, digest: str, purpose: str) -> "Arrays":
+    def _scores(self, digest: str, purpose: str) -> Arrays:
         key = digest_of(f"{digest} {purpose} {self.bundle.id} {self.precision}".encode())
         path = self._state.made("scores") / f"{key}.safetensors"
         with contextlib.suppress(OSError, safetensors.SafetensorError):

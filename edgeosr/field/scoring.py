@@ -36,9 +36,8 @@ def score(recogniser: Recogniser, pulses: Sequence[KeptPulse]) -> Scored:
 def _versions(pulses: Sequence[KeptPulse]) -> tuple[list[KeptPulse], np.ndarray]:
     """Each pulse with given bounds, and then as detected if it was; and which pulse each is."""
     detected = [row for row, each in enumerate(pulses) if each.cut.slack]
-    return [*map(with_given_bounds, pulses), *(pulses[row] for row in detected)], np.r_[: len(pulses), detected].astype(
-        int
-    )
+    versions = [*map(with_given_bounds, pulses), *(pulses[row] for row in detected)]
+    return versions, np.array([*range(len(pulses)), *detected], int)
 
 
 def for_calibration(recogniser: Recogniser, pulses: Sequence[KeptPulse]) -> Arrays:

@@ -21,7 +21,7 @@ from edgeosr.files import read_document, write_json
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.selection.engines import Engines
 from edgeosr.selection.machine import find_gpu
-from edgeosr.selection.records import Trial
+from edgeosr.selection.records import Trial, last_line
 from edgeosr.selection.trials import try_on_gpu
 
 _LIMIT_S = 1800
@@ -41,9 +41,9 @@ def try_in_child(bundle: Bundle, precision: Precision, cache: Path, log: Path) -
             return msgspec.structs.replace(read_document(result, Trial, "trial"), log=str(log))
     if code == -signal.SIGKILL:
         return Trial("tensorrt", precision, "killed", "most likely for lack of memory", str(log))
-    said = [line for line in log.read_text(errors="replace").splitlines() if line.strip("- ")]
+    said = last_line(log.read_text(errors="replace"))
     ending = signal.Signals(-code).name if code < 0 else f"exit code {code}"
-    return Trial("tensorrt", precision, "crashed", ": ".join([ending, *said[-1:]]), str(log))
+    return Trial("tensorrt", precision, "crashed", f"{ending}: {said}" if said else ending, str(log))
 
 
 def _build_and_try(bundle: Bundle, precision: Precision, engines: Engines) -> Trial:

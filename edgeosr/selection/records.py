@@ -9,6 +9,11 @@ from edgeosr.bundle.manifest import Precision
 Outcome = Literal["passed", "skipped", "not built", "killed", "crashed", "not finite", "wrong"]
 
 
+def last_line(output: str) -> str:
+    """Of what a process printed, passing over the rules that PyCUDA draws round its errors."""
+    return next((line for line in reversed(output.splitlines()) if line.strip("- ")), "")
+
+
 class Trial(Struct, frozen=True):
     """Times are from raw samples to verdicts, on the bundle's test pulses."""
 

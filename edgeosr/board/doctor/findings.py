@@ -6,6 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from edgeosr.selection.records import last_line
+
 _PROBE_S = 300
 
 
@@ -28,5 +30,4 @@ def probe(*arguments: str) -> subprocess.CompletedProcess[str]:
 
 
 def last_words(done: subprocess.CompletedProcess[str]) -> str:
-    said = [line for line in done.stderr.splitlines() if line.strip("- ")]
-    return said[-1] if said else f"it ended with code {done.returncode}"
+    return last_line(done.stderr) or f"it ended with code {done.returncode}"
