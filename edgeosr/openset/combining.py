@@ -5,8 +5,10 @@ the rest between one emitter's pulses. Only the rest averages out: deep in noise
 emitter on a steady path it is next to none.
 """
 
+import math
+from statistics import NormalDist
+
 import numpy as np
-import scipy.special
 
 # At this E/N0, half of the variance is put down to the emitter. Simulated known emitters show less at every E/N0.
 _HALF_AT_DB = 27.0
@@ -17,9 +19,10 @@ _SURER, _SUM_SURER = 2, 16
 
 def combined_verdict(p_values: np.ndarray, en0_db: float, rate: float) -> tuple[float, bool]:
     """The emitter's p-value, and whether it is known."""
-    mean = -scipy.special.ndtri(np.clip(p_values.astype(np.float64), 1e-5, 0.999)).mean()
-    between = scipy.special.expit((en0_db - _HALF_AT_DB) * np.log(10) / 10)
-    p_value = float(scipy.special.ndtr(-mean / np.sqrt(between + (1 - between) / len(p_values))))
+    deviates = map(NormalDist().inv_cdf, np.clip(p_values.astype(np.float64), 1e-5, 0.999).tolist())
+    between = (1 + math.tanh((en0_db - _HALF_AT_DB) * math.log(10) / 20)) / 2
+    spread = math.sqrt(between + (1 - between) / len(p_values))
+    p_value = math.erfc(-sum(deviates) / len(p_values) / spread / math.sqrt(2)) / 2
     # Few calibration pulses give no small p-values, so an emitter whose pulses are mostly unknown is unknown too.
     return p_value, p_value > rate / _SURER and bool(2 * (p_values > rate).sum() > len(p_values))
 

@@ -1,9 +1,9 @@
 """A class learnt from a few pulses: their cloud, and how far from it others of their kind should fall."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
 
 from edgeosr.openset.cloud import Cloud, fit_cloud, held_out_distances
 from edgeosr.openset.decision import pulses_to_calibrate
@@ -18,6 +18,13 @@ _TAIL_REACH = 10
 def _growth(en0_db: np.ndarray, knee_db: float | np.ndarray) -> np.ndarray:
     """Noise adds to a squared distance in step with its power, and doubles it at the knee."""
     return np.log1p(10 ** ((knee_db - en0_db) / 10))
+
+
+def _student_cdf() -> Callable[[int, np.ndarray], np.ndarray]:
+    """Importing it takes longer than opening a bundle, and most commands meet no prototype."""
+    from scipy.special import stdtr
+
+    return stdtr
 
 
 class Prototype(NamedTuple):
@@ -38,6 +45,7 @@ class Prototype(NamedTuple):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Prototype":
+        _student_cdf()  # Now, so that no pulse waits for it.
         spread, knee_db, weakest, strongest, *scoring = arrays["numbers"].tolist()
         cloud = Cloud(arrays["centre"], arrays["directions"])
         return cls(cloud, arrays["levels"], spread, knee_db, (weakest, strongest), *scoring)
@@ -62,7 +70,7 @@ class Prototype(NamedTuple):
         levels = np.log(distances) - _growth(np.clip(en0_db, *self.en0_range), self.knee_db)
         deviations = (levels - self.levels.mean()) / (self.spread * np.sqrt(1 + 1 / self.pulses))
         as_far = self.pulses - np.searchsorted(self.levels, levels)
-        return np.maximum(scipy.special.stdtr(self.pulses - 1 + _USUAL_WEIGHT, -deviations), as_far / (self.pulses + 1))
+        return np.maximum(_student_cdf()(self.pulses - 1 + _USUAL_WEIGHT, -deviations), as_far / (self.pulses + 1))
 
 
 def least_score(scores: np.ndarray) -> float:
