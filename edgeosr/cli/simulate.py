@@ -35,7 +35,7 @@ def simulate(
     address, loaded = parse_address(out), with_snr(load_recipe(recipe), snr)
     as_sigmf = address.kind == "file" and not address.frames
     if address.protocol and (address.protocol != "vita49" or pre_cut or bare):
-        raise InputError(f"cannot stand in for {out} so; use udp://, or difi:// without --pre-cut or --bare")
+        raise InputError(f"{out} cannot be simulated; use plain udp://, or difi:// without --pre-cut or --bare")
     if pre_cut and (bare or as_sigmf):
         raise InputError("--pre-cut makes frames; write to a .frames file or a link, without --bare")
     if bare and address.kind == "file":

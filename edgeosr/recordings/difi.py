@@ -22,6 +22,9 @@ from edgeosr.wire.vita_timeline import Timeline
 
 log = logging.getLogger(__name__)
 
+# A sample's number must fit 64 bits.
+_MOST_LOST = 1 << 61
+
 
 @dataclass
 class _Tally:
@@ -119,7 +122,8 @@ def read_difi(
             )
         samples = packet.bits // payload.sample_bits
         if samples and (step := timeline.place(packet, samples, stream_rate)):
-            lost += step.lost
+            if (lost := lost + step.lost) > _MOST_LOST:
+                raise InputError(f"{path} has times that leap too far to be a stream's; check what was captured")
             if not captures or step.lost or step.broken or context.frequency != captures[-1].frequency:
                 captures.append(Capture(store.count, context.frequency, packet.time_ns(stream_rate), lost))
             store.add(offset + packet.start, samples, context.inverted)

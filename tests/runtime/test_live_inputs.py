@@ -168,7 +168,7 @@ def test_the_same_samples_give_the_same_reports_through_every_input(stack):
 
 def test_a_real_flow_graph_is_read_through_each_of_its_sinks(stack):
     python = Path("/usr/bin/python3")
-    if not any(Path("/usr/lib/python3/dist-packages").glob("gnuradio")):
+    if not Path("/usr/lib/python3/dist-packages/gnuradio").is_dir():
         pytest.skip("GNU Radio is not installed")
     SAMPLES.tofile("samples.cf32")
     stated = {"format": "cf32_le", "rate": 1e6}
