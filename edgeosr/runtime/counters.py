@@ -7,6 +7,7 @@ class Counters(Struct):
     """Each is written by one thread at a time."""
 
     samples_in: int = 0
+    samples_processed: int = 0
     samples_lost: int = 0
     samples_shed: int = 0
     samples_invalid: int = 0

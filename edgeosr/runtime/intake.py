@@ -29,7 +29,6 @@ class Intake:
         self.queue: Mailbox[Input | Literal["silence", "wake"]] = Mailbox(_LIVE_BYTES if source.live else _FILE_BYTES)
         self.clock: Clock = "none"
         self.newest: Input | None = None
-        self.searched = 0
         self.vitals, self._host_clock = Vitals(), HostClock()
         self._heard_at, self._shedding, self._shed_when_asked = time.monotonic(), False, 0
 
@@ -52,8 +51,8 @@ class Intake:
             return None
         return "the input is faster than this machine can follow; samples are shed and counted"
 
-    def note_searched(self, item: Input) -> None:
-        self.searched += len(item.values) // item.format.values_per_sample
+    def note_processed(self, item: Input) -> None:
+        self._counters.samples_processed += len(item.values) // item.format.values_per_sample
 
     def receive(self, stop: threading.Event) -> None:
         """Until the source ends or `stop` is set; then, briefly, whatever a live source has already sent."""

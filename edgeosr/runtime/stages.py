@@ -49,7 +49,7 @@ class Stages:
                 if not are_notes:
                     for item in merged([each for each in items if not isinstance(each, str)]):
                         pass_on(recogniser.cutter.locator.locate(item))
-                        self._intake.note_searched(item)
+                        self._intake.note_processed(item)
                 elif "silence" in items:
                     pass_on(recogniser.cutter.locator.flush())
         pass_on(recogniser.cutter.locator.flush())

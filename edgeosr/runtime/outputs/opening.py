@@ -9,10 +9,8 @@ from pathlib import Path
 from edgeosr.errors import InputError
 from edgeosr.field.state import State
 from edgeosr.files import digest_of
-from edgeosr.recordings.opening import open_recording
-from edgeosr.recordings.recording import Recording
 from edgeosr.recordings.sigmf import META
-from edgeosr.runtime.address import FRAMES_SUFFIX, Address, parse_address
+from edgeosr.runtime.address import FRAMES_SUFFIX, Address
 from edgeosr.runtime.config import LIVE_FILE_MB, Config
 from edgeosr.runtime.links import SerialLinks
 from edgeosr.runtime.outputs.annotations import Annotations
@@ -62,20 +60,13 @@ def _rotation(config: Config, live: bool) -> Rotation:
     return Rotation(megabytes * 1e6 if megabytes else math.inf, deleting=live)
 
 
-def _recording_of(config: Config) -> Recording | None:
-    address = parse_address(config.input)
-    if address.kind != "file" or address.frames or Path(address.place).is_fifo():
-        return None
-    return open_recording(Path(address.place), config.stated)
-
-
-def _open_annotations(path: Path, config: Config, live: bool, stack: ExitStack) -> Sink:
-    if os.path.lexists(path) and not live:
+def _open_annotations(path: Path, config: Config, source: Source, stack: ExitStack) -> Sink:
+    if os.path.lexists(path) and not source.live:
         raise in_the_way(path)
-    if recording := _recording_of(config):
+    if recording := source.recording:
         sink = Annotations(path, describe_recording(recording), recording.captures, Rotation(), stack)
     else:
-        sink = Annotations(path, describe_stream(config.stated), [], _rotation(config, live), stack)
+        sink = Annotations(path, describe_stream(config.stated), [], _rotation(config, source.live), stack)
     # A run that fails before it has reported anything leaves nothing in the way of the next.
     undo = stack.enter_context(ExitStack())
     undo.callback(path.unlink, missing_ok=True)
@@ -85,16 +76,16 @@ def _open_annotations(path: Path, config: Config, live: bool, stack: ExitStack) 
     return sink
 
 
-def _open_any(address: Address, config: Config, live: bool, links: SerialLinks, stack: ExitStack) -> Sink:
+def _open_any(address: Address, config: Config, source: Source, links: SerialLinks, stack: ExitStack) -> Sink:
     if isinstance(address, BrokerAddress):
         from edgeosr.runtime.outputs.mqtt import Publisher
 
-        return Publisher(address, config.sensor, live, stack)
+        return Publisher(address, config.sensor, source.live, stack)
     if address.kind != "file":
         return open_sink(address, links, stack)
-    path, rotation = Path(address.place), _rotation(config, live)
+    path, rotation = Path(address.place), _rotation(config, source.live)
     if _suffix(address) == META:
-        return _open_annotations(path, config, live, stack)
+        return _open_annotations(path, config, source, stack)
     if _suffix(address) == _CSV:
         return Table(path, min(address.reports), rotation, stack)
     return (FramesFile if address.frames else LinesFile)(path, rotation, stack)
@@ -114,7 +105,7 @@ def open_outputs(
     return [
         Output(
             each,
-            _open_any(each, config, source.live, links, stack),
+            _open_any(each, config, source, links, stack),
             lossless=not source.live,
             holdover=_holdover(each, state, config) if source.live else None,
             alone=len(destinations) == 1,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from edgeosr.dsp.inputs import Input
 from edgeosr.errors import InputError
 from edgeosr.recordings.opening import Stated, is_sigmf, open_recording
+from edgeosr.recordings.recording import Recording
 from edgeosr.runtime.address import Address
 from edgeosr.runtime.counters import Counters
 from edgeosr.runtime.links import SerialLinks
@@ -27,6 +28,7 @@ class Source(NamedTuple):
     inputs: Iterator[Input | None]
     trouble: Callable[[], str | None] = lambda: None
     dial: Dial | None = None
+    recording: Recording | None = None
 
 
 def _decoded(receiver: Receiver, counters: Counters) -> Generator[Input | None, None, None]:
@@ -55,11 +57,11 @@ def _open_recording(path: Path, stated: Stated, annotated: bool, counters: Count
     counters.samples_lost = recording.captures[-1].lost
     usable = len(recording.pulses)  # Says so if the annotations show the file to be cut short.
     if not annotated:
-        return Source(str(path), False, recording.chunks())
+        return Source(str(path), False, recording.chunks(), recording=recording)
     if not len(recording.annotations):
         raise InputError(f"{path} has no annotations; leave out --annotated to detect its pulses")
     counters.annotations_skipped = len(recording.annotations) - usable
-    return Source(str(path), False, recording.annotated())
+    return Source(str(path), False, recording.annotated(), recording=recording)
 
 
 def open_source(
