@@ -77,9 +77,10 @@ class SampleFormat:
 
     def count_invalid(self, values: np.ndarray) -> int:
         """How many samples hold NaN, infinity or an absurd value."""
-        if self.dtype.kind != "f" or not len(values) or max(values.max(), -values.min()) < LARGEST_VALUE:
+        if self.dtype.kind != "f" or not len(values):
             return 0
-        return int(self._invalid(values).sum())
+        with np.errstate(invalid="ignore"):  # Garbage holds signalling NaNs.
+            return 0 if max(values.max(), -values.min()) < LARGEST_VALUE else int(self._invalid(values).sum())
 
     def _invalid(self, values: np.ndarray) -> np.ndarray:
         return (~(np.abs(values) < LARGEST_VALUE)).reshape(-1, self.values_per_sample).any(axis=1)
