@@ -10,7 +10,7 @@ from edgeosr.field.state import State
 from edgeosr.openset.policy import Policy
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime.daemon import Daemon
-from edgeosr.runtime.sources.retuning import recall_tuning, retune
+from edgeosr.runtime.sources.retuning import retune
 from edgeosr.selection.chooser import Chooser
 from edgeosr.selection.records import Choice
 from edgeosr.wire.emitters import Emitter
@@ -28,7 +28,6 @@ class RunningHost:
     def __init__(self, state: State, daemon: Daemon, chooser: Chooser, pinned: bool) -> None:
         self._state, self._daemon, self._chooser, self._pinned = state, daemon, chooser, pinned
         self._proved_at = self._judged_before = float("inf")
-        recall_tuning(daemon.intake.source, state)
 
     def begin_with(self, bundle: Bundle) -> Choice:
         recogniser, choice = self._chooser.open(bundle)

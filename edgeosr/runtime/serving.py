@@ -33,6 +33,7 @@ from edgeosr.runtime.links import SerialLinks
 from edgeosr.runtime.outputs.opening import destinations_of, open_outputs
 from edgeosr.runtime.running_host import RunningHost
 from edgeosr.runtime.sources.opening import open_source
+from edgeosr.runtime.sources.retuning import recall_tuning
 from edgeosr.runtime.systemd import Systemd
 from edgeosr.selection.chooser import Chooser
 from edgeosr.tracking.tracker import Tracker
@@ -124,6 +125,7 @@ def serve(config: Config) -> None:
         outputs = open_outputs(destinations, config, source, state, links, stack)
         memory = EmitterMemory(state, source.live, kept=bool(server))
         stack.callback(memory.save)
+        recall_tuning(source, state)
         daemon = Daemon(
             Intake(source, counters), outputs, counters, config.sensor, boot, Tracker(memory.roster, source.live)
         )

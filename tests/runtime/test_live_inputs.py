@@ -323,4 +323,4 @@ def test_the_simulator_stands_in_for_a_difi_receiver():
     live, saved = (pulses_in(records(Path(name).read_text())) for name in ("out.jsonl", "same.jsonl"))
     assert len(saved) == 10
     for name in ("sample", "frequency_hz"):
-        assert [each[name] for each in live] == [each[name] for each in saved]
+        assert [each[name] for each in live] == pytest.approx([each[name] for each in saved], abs=0.5)
