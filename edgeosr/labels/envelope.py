@@ -54,10 +54,12 @@ def is_steady(samples: np.ndarray) -> bool:
 
 
 def loud_spans(samples: np.ndarray) -> np.ndarray:
-    """The start and end of each stretch above half amplitude; none unless they stand plainly above the rest."""
+    """The start and end of each stretch that passes half amplitude; none unless they stand plainly above the rest."""
     amplitude = np.convolve(_amplitude(samples), np.ones(_SMOOTHING) / _SMOOTHING, "same")
-    loud = amplitude > (np.quantile(amplitude, 0.05) + np.quantile(amplitude, 0.995)) / 2
+    low, high = np.quantile(amplitude, [0.05, 0.995])
+    loud = amplitude > (low + high) / 2
     if not loud.any() or loud.all() or amplitude[loud].mean() < _CONTRAST * amplitude[~loud].mean():
         return np.zeros((0, 2), np.int64)
-    spans = np.flatnonzero(np.diff(loud, prepend=False, append=False)).reshape(-1, 2)
-    return spans[spans[:, 1] - spans[:, 0] >= _SMOOTHING]
+    # A stretch ends only well below that, or noise would chop a pulse of half the amplitude into marks.
+    spans = np.flatnonzero(np.diff(amplitude > 0.7 * low + 0.3 * high, prepend=False, append=False)).reshape(-1, 2)
+    return spans[np.diff(np.append(0, np.cumsum(loud))[spans])[:, 0] >= _SMOOTHING]

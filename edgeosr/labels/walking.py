@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -53,25 +54,38 @@ def _holds_verdicts(path: Path) -> bool:
         return _OUR_VERDICTS in file.read(1024)
 
 
+def _first_folder(root: Path, path: Path) -> str | None:
+    return next(iter(path.relative_to(root).parts[:-1]), None)
+
+
 def _walk(root: Path, bare: bool) -> tuple[list[Found], list[Path]]:
     recordings, tables, others = [], [], []
     for path in sorted(_files_under(root)):
-        inner = path.relative_to(root).parts[:-1]
         if is_table(path):
             tables.append(canonical(path))
         elif (looks_like_recording(path) or (bare and path.suffix.lower() in _BARE_SUFFIXES)) and path.is_file():
             if _holds_verdicts(path):
                 log.info("skipped %s, which holds a model's verdicts; name it to have them taken as labels", path)
             else:
-                recordings.append(Found(canonical(path), root, inner[0] if inner else None))
+                recordings.append(Found(canonical(path), root, _first_folder(root, path)))
         elif path.suffix != DATA or not is_sigmf(path):
             others.append(path)
-    if others and not (recordings or tables):
-        raise InputError(f"{root} holds no recordings; if files such as {others[0].name} are, give --format and --rate")
+    # A class must not go missing for want of an option.
+    used = {each.folder for each in recordings}
+    for path in others:
+        bare_alone = path.suffix and path.suffix.lower() in _BARE_SUFFIXES and _first_folder(root, path) not in used
+        if not tables and (not used or (bare_alone and path.parent != root)):
+            fix = "name it as DATA" if bare else "give --format and --rate"
+            raise InputError(f"{path} is not named as a recording is; if it is one, {fix}, or else move it away")
     if not (recordings or tables):
         raise InputError(f"{root} holds no recordings; give a folder that does")
-    if others and not tables:
-        log.info("%s: skipped %d files that are not named as recordings are, such as %s", root, len(others), others[0])
+    if others:
+        log.info(
+            "%s: skipped %d files that are neither recordings nor tables by name, such as %s",
+            root,
+            len(others),
+            others[0],
+        )
     return recordings, tables
 
 
@@ -96,4 +110,6 @@ def walk(names: list[str], bare: bool) -> tuple[list[Found], list[Path]]:
         )
         recordings |= {each.path: each for each in inside if each.path not in recordings}
         tables += more
+    if odd := next((path for path in recordings if re.search("[\ud800-\udfff]", str(path))), None):
+        raise InputError(f"{str(odd)!a} has a name that is not UTF-8; rename it")
     return list(recordings.values()), list(dict.fromkeys(tables))

@@ -66,7 +66,7 @@ def open_named(names: list[str], excluded: list[str], reading: Reading | None = 
         data = Data(name, None, list(map(str, recordings)), excluded, given, reading.from_anywhere())
         return data, RecordedCorpus(recordings.values(), excluded)
     if len(names) > 1:
-        raise InputError("give one recipe, or any number of recordings, but not both")
+        raise InputError("give one recipe, or any number of recordings, but not both; a folder named radar is ./radar")
     data = Data(Path(names[0]).stem, load_recipe(names[0]), [], excluded)
     return data, data.open()
 

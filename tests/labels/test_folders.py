@@ -6,6 +6,7 @@ from helpers import SHARED_DATA, chirp, command_here, noise, save_sigmf, traffic
 
 from edgeosr.errors import InputError
 from edgeosr.labels.data import open_data
+from edgeosr.labels.envelope import loud_spans
 from edgeosr.labels.reading import Reading
 from edgeosr.recognition.scenes import match
 from edgeosr.recordings.stated import Stated
@@ -50,6 +51,13 @@ def test_a_table_may_give_each_files_class():
     assert labels("data") == {"a": ["a/b"]}
 
 
+def test_a_class_is_not_left_out_for_want_of_a_format():
+    save("data/one/a.cf32", noise(300))
+    save("data/two/b.bin", noise(300))
+    with pytest.raises(InputError, match=r"b\.bin .*--format"):
+        labels("data")
+
+
 def test_a_split_is_not_taken_for_a_class():
     save("data/train/LFM/a.cf32", noise(300))
     with pytest.raises(InputError, match="data/train seems to hold classes"):
@@ -78,6 +86,12 @@ def test_a_radars_plain_pulses_are_not_joined(pattern):
     }[pattern]
     starts = 3000 + np.cumsum(intervals)
     np.testing.assert_allclose(spans(tones(starts)), [(start, 200) for start in starts], atol=5)
+
+
+def test_pulses_of_many_strengths_are_not_chopped_into_marks():
+    starts = range(3000, 200_000, 5000)
+    pulses = [chirp(2000, 0.1, snr_db, sweep=0) for snr_db in np.linspace(10, 20, len(starts))]
+    assert len(loud_spans(with_pulses(noise(205_000), *zip(starts, pulses, strict=True)))) < len(starts)
 
 
 @pytest.mark.parametrize("margin", [0, 5000])
