@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # Kept back from the budget for the last save and the exit.
 _CLOSING_S = 3
+_MOST_OPENING_SHARE = 0.25
 _LOG_EVERY_S, _REDRAW_S = 30, 0.2
 
 
@@ -44,6 +45,8 @@ def train_to_the_end(wanted: "Wanted", out: Path | None, minutes: float | None, 
         return run
     usual_minutes = 5 if design.model == "compact" else 20 if design.size == "small" else 60
     planned_s = earlier.planned_s if earlier and not minutes else 60 * (minutes or usual_minutes)
+    # Searching many recordings for their pulses must not use up the time for learning from them.
+    started = max(started, time.monotonic() - _MOST_OPENING_SHARE * planned_s)
     log.setLevel(logging.NOTSET if team.leads else logging.ERROR)
     log.info(
         "%s %s: %s, %d classes, on %s; it will take %.1f minutes",

@@ -85,7 +85,9 @@ def _without_scraps(found: list[np.ndarray]) -> list[np.ndarray]:
     if not len(every):
         return found
     weak_db = np.quantile(every["snr_db"], 0.75) - _SCRAP_DB
-    shortest, longest = np.quantile(every["width_s"][every["snr_db"] > weak_db], [0.05, 0.95]) * (1 / 1.5, 1.5)
+    shortest, longest = np.quantile(every["width_s"][every["snr_db"] > weak_db], [0.05, 0.95])
+    leeway = max(1.5, longest / shortest)
+    shortest, longest = shortest / leeway, longest * leeway
     return [
         each[(each["snr_db"] > weak_db) | ((shortest < each["width_s"]) & (each["width_s"] < longest))]
         for each in found

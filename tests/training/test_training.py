@@ -1,4 +1,5 @@
 import itertools
+import re
 import shutil
 import signal
 import subprocess
@@ -24,17 +25,20 @@ from edgeosr.training.run import Run, open_named
 DEVICES = {"door": (40, 40), "=1+1": (120, 480), "porch <é>": (250, 900), "stranger": (400, 150)}
 
 
-def record_devices(folder, count, seed):
+def record_devices(folder, count, seed, faster=(), in_folders=False):
+    """The `faster` devices are recorded at twice the rate."""
     rng = np.random.default_rng(seed)
-    Path(folder).mkdir()
-    for number, (label, (mark, space)) in enumerate(DEVICES.items()):
-        samples, annotations = noise(count * 24_000, seed), []
-        for start in range(6000, len(samples), 24_000):
+    for number, (label, timing) in enumerate(DEVICES.items()):
+        scale = 1 + (label in faster)
+        samples, annotations, (mark, space) = noise(count * 24_000 * scale, seed), [], timing
+        for start in range(6000 * scale, len(samples), 24_000 * scale):
             bits = rng.integers(1, 3, size=9000 // (mark + 2 * space))
             keying = np.concatenate([*(np.arange(mark + bit * space) < mark for bit in bits), np.ones(mark)])
+            keying = keying.repeat(scale)
             samples[start : start + len(keying)] += keying * chirp(len(keying), rng.uniform(-0.3, 0.3), 25, sweep=0)
             annotations.append((start, len(keying), label))
-        save_sigmf(f"{folder}/{number}", samples, annotations, rate=250e3)
+        (home := Path(folder, label if in_folders else "")).mkdir(parents=True, exist_ok=True)
+        save_sigmf(home / str(number), samples, [] if in_folders else annotations, rate=250e3 * scale)
 
 
 def front_end_for(*names):
@@ -71,9 +75,10 @@ def test_run_format_1_opens():
 
 @pytest.mark.clocked
 def test_recordings_train_export_and_are_recognised_in_a_stream():
-    record_devices("devices", 30, 0)
-    record_devices("later", 15, 1)
-    edgeosr("train", "devices", "--exclude", "stranger", "--minutes", 0.75)
+    record_devices("devices", 30, 0, faster=["=1+1"], in_folders=True)
+    record_devices("later", 15, 1, faster=["door", "porch <é>"])
+    shown = edgeosr("train", "devices", "--exclude", "stranger", "--minutes", 0.75).stdout.decode()
+    assert re.search(r"=1\+1 +1 +30 +20 +10 .* 0\.5 ", shown)
     assert "no calibration set nowhere" in refusal("export", "--target", "cpu", "--calibration", "nowhere")
     assert "only a simulated run" in refusal("export", "--target", "cpu", "--calibration", "radar")
     record_devices("site", 3, 2)
@@ -94,9 +99,9 @@ def test_recordings_train_export_and_are_recognised_in_a_stream():
     assert overall["accuracy"]["value"] > 0.95
     assert overall["named_rightly"]["value"] > 0.75
     assert overall["rejection"]["value"] > 0.8
-    (shown, *_) = json_of("thresholds", "show", "--bundle", "devices.eosr")["classes"]
-    assert shown["supported"] == pytest.approx(1 / 31)
-    shutil.copy("later/0.sigmf-data", "devices/0.sigmf-data")
+    (support, *_) = json_of("thresholds", "show", "--bundle", "devices.eosr")["classes"]
+    assert support["supported"] == pytest.approx(1 / 31)
+    shutil.copy("later/0.sigmf-data", "devices/door/0.sigmf-data")
     assert "the data has changed" in refusal("export", "--target", "cpu")
 
 
