@@ -89,7 +89,7 @@ def _folder_classes(entries: list[_Entry], lone_folders: bool) -> Iterator[str |
 def _with_classes(entries: list[_Entry], reading: Reading, lone_folders: bool) -> list[_Entry]:
     entries, folders, unsearched = list(entries), list(_folder_classes(entries, lone_folders)), defaultdict(list)
     for index, (entry, folder) in enumerate(zip(entries, folders, strict=True)):
-        label = class_name(folder or "" if entry.whole is None else entry.whole)
+        label = class_name((folder or "") if entry.whole is None else entry.whole)
         if entry.recording.labels or not label:
             continue
         if not entry.whole:

@@ -108,8 +108,9 @@ def walk(names: list[str], bare: bool) -> tuple[list[Found], list[Path]]:
             if path.is_dir()
             else ([Found(canonical(path))], [])
         )
-        recordings |= {each.path: each for each in inside if each.path not in recordings}
+        for each in inside:
+            recordings.setdefault(each.path.resolve(), each)
         tables += more
-    if odd := next((path for path in recordings if re.search("[\ud800-\udfff]", str(path))), None):
+    if odd := next((path for path, *_ in recordings.values() if re.search("[\ud800-\udfff]", str(path))), None):
         raise InputError(f"{str(odd)!a} has a name that is not UTF-8; rename it")
     return list(recordings.values()), list(dict.fromkeys(tables))
