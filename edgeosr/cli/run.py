@@ -1,4 +1,3 @@
-import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -55,8 +54,9 @@ def run(
     config: Annotated[Path | None, Option(help="A TOML file of these settings, which options override.")] = None,
 ) -> None:
     """Recognise pulses and report each one. On a file or stdin it drops nothing and exits at the end."""
-    # Start-up makes a million objects that never die. Collecting among them costs a sixth of its time.
-    gc.disable()
+    from edgeosr.runtime.lean import make_process_lean
+
+    make_process_lean()
     from edgeosr.runtime.config import load_config
     from edgeosr.runtime.serving import serve
 

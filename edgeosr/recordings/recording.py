@@ -17,7 +17,7 @@ from edgeosr.recordings.stores import FileRuns, Store, spare_bytes_of
 
 log = logging.getLogger(__name__)
 
-CHUNK_SAMPLES = 1 << 20
+CHUNK_SAMPLES = 1 << 19
 _PULSES_PER_READ = 1024
 
 # `label` indexes the recording's labels, or is -1.

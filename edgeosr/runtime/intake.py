@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # After this long without samples, the pulses in hand are reported instead of waiting for the stream.
 _SILENCE_S = 1.0
-_LIVE_BYTES, _FILE_BYTES = 48 << 20, 4 << 20
+_LIVE_BYTES, _FILE_BYTES = 32 << 20, 4 << 20
 _ITEM_BYTES, _ROOM_AGAIN = 1024, 0.5
 # A source is reported after this long without samples. One that sends only pulses may simply have heard none.
 _MISSING_S, _NO_PULSES_S = 5.0, 60.0

@@ -13,7 +13,7 @@ from edgeosr.runtime.mailbox import Mailbox
 
 Errand = Literal["heartbeat", "events", "sweep"]
 # Inputs that have waited are taken together, up to this size. So batches grow with the load, and queues stay short.
-_MERGED_BYTES = 2 << 20
+_MERGED_BYTES = 3 << 19
 
 
 class Stages:

@@ -7,9 +7,9 @@ time, so twenty pulses added in phase are one pulse 13 dB stronger.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.fft
 
 from edgeosr.bundle.file import Bundle
+from edgeosr.dsp.fft import transform_size
 from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.openset.policy import Policy
 from edgeosr.recognition.keeping import judge_kept, keep
@@ -31,14 +31,14 @@ def stacked(pulses: list[KeptPulse]) -> KeptPulse:
     rows = np.array([each.as_floats()[each.start - lead : each.start + tail] for each in pulses])
     count, reach = min(count, tail), min(count // 8, lead, tail - min(count, tail)) if slack else 0
     rows = np.nan_to_num(rows - rows.mean(axis=1, keepdims=True) * (lead > count), posinf=0, neginf=0)
-    size = scipy.fft.next_fast_len(count + 2 * reach)
-    spectra = scipy.fft.fft(rows[:, lead - reach : lead + count + reach], size)
+    size = transform_size(count + 2 * reach)
+    spectra = np.fft.fft(rows[:, lead - reach : lead + count + reach], size)
     placed, shifts = np.zeros_like(rows), np.zeros(len(rows), int)
     placed[0], total = rows[0], rows[0].copy()
     for row in np.tile(np.roll(np.arange(len(rows)), -1), _ROUNDS):
         total -= placed[row]
-        others = scipy.fft.fft(total[lead : lead + count], size)
-        matches = scipy.fft.ifft(spectra[row] * others.conj())[: 2 * reach + 1]
+        others = np.fft.fft(total[lead : lead + count], size)
+        matches = np.fft.ifft(spectra[row] * others.conj())[: 2 * reach + 1]
         shifts[row] = reach - (best := np.abs(matches).argmax())
         placed[row] = np.roll(rows[row], shifts[row]) * np.exp(-1j * np.angle(matches[best]))
         total += placed[row]
