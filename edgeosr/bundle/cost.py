@@ -46,16 +46,11 @@ def _check_batch(graph: Graph, manifest: Manifest, embedding: int, batch: int) -
     view, classes = manifest.front_end.view, len(manifest.labels)
     # A narrow graph widens its weights, once for any batch.
     weights = sum(math.prod(each.shape) for each in graph.weights.values())
-    most = Cost(
-        *(batch * each + weights for each in (MOST_FOR_IMAGES if isinstance(view, StftView) else MOST_FOR_ROWS))
-    )
-    shapes = shapes_of(graph, (batch, *view.shape), most)
+    most = MOST_FOR_IMAGES if isinstance(view, StftView) else MOST_FOR_ROWS
+    shapes = shapes_of(graph, (batch, *view.shape), Cost(*(batch * each + weights for each in most)))
     # The runtime believes what a graph claims.
     for name, claimed in graph.declared:
-        actual = shapes.get(name, claimed)
-        if len(claimed) != len(actual) or any(
-            one not in (0, other) for one, other in zip(claimed, actual, strict=True)
-        ):
+        if any(one not in (0, actual) for one, actual in zip(claimed, shapes.get(name, claimed), strict=True)):
             raise BadGraph(f"claims a wrong shape for {name[:40]!r}")
     if [shapes[name] for name in _OUTPUTS] != [(batch, size) for size in (classes, classes, embedding)]:
         raise BadGraph("does not give the bundle's classes and embedding")

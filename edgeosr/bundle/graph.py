@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from edgeosr.bundle.target import OPSETS
 from edgeosr.dsp.settings import Shape
 
 MAX_NODES, MAX_RANK = 5000, 8
@@ -142,7 +143,11 @@ def read_graph(content: bytes) -> Graph:
     if content[4:8] == b"ORTM":
         raise BadGraph("would be taken for ONNX Runtime's own format")
     reader = _Reader()
-    (body,) = reader.fields(memoryview(content), range(1, 9), "has functions, or settings for the runtime")[7]
+    model = reader.fields(memoryview(content), range(1, 9), "has functions, or settings for the runtime")
+    (body,), sets = model[7], [reader.fields(each, (1, 2)) for each in model[8]]
+    versions = {version for each in sets if _text(each[1]) in ("", "ai.onnx") for version in each[2] or [0]}
+    if not versions or not versions <= set(OPSETS):
+        raise BadGraph(f"is not of opset {OPSETS[0]} or {OPSETS[1]}")
     fields = reader.fields(body, (1, 2, 5, 10, 11, 12, 13))
     if len(fields[1]) > MAX_NODES:
         raise BadGraph(f"has over {MAX_NODES:,} operations")

@@ -34,6 +34,8 @@ def _with(shape: Shape, axis: int, *sizes: int) -> Shape:
 
 
 def _broadcast(*shapes: Shape) -> Shape:
+    if any(size < 1 for shape in shapes for size in shape):
+        raise BadGraph("broadcasts to an empty shape")
     return tuple(map(max, zip_longest((), *map(reversed, shapes), fillvalue=1)))[::-1]
 
 
@@ -78,7 +80,7 @@ def _unsqueeze(node: Node, data: Tensor, axes: Tensor) -> Made:
 
 def _transpose(node: Node, data: Tensor) -> Made:
     order = node.attributes.get("perm", range(len(data.shape))[::-1])
-    return [Tensor(tuple(data.shape[axis] for axis in order))], 1
+    return [Tensor(tuple(data.shape[axis] for axis, _ in zip(order, data.shape, strict=True)))], 1
 
 
 def _expand(node: Node, data: Tensor, wanted: Tensor) -> Made:
@@ -137,7 +139,8 @@ def _conv(node: Node, data: Tensor, kernels: Tensor, *_: Any) -> Made:
     rank, given = len(data.shape) - 2, node.attributes
     pads = given.get("pads", [0] * 2 * rank)
     strides, gaps = given.get("strides", [1] * rank), given.get("dilations", [1] * rank)
-    if given.get("auto_pad", "NOTSET") != "NOTSET" or min(pads) < 0 or max(*pads, *strides, *gaps) > 1 << 16:
+    usual = all(0 <= each < 1 << 16 for each in (*pads, *(step - 1 for step in (*strides, *gaps))))
+    if not usual or given.get("auto_pad", "NOTSET") != "NOTSET":
         raise BadGraph("has a convolution whose padding or steps are unusual")
     axes = zip(data.shape[2:], kernels.shape[2:], pads[:rank], pads[rank:], strides, gaps, strict=True)
     sizes = ((size + low + high - gap * (taps - 1) - 1) // stride + 1 for size, taps, low, high, stride, gap in axes)

@@ -6,6 +6,8 @@ from msgspec import Meta, Struct
 
 from edgeosr.files import read_named
 
+# In others, the same operators take their axes and sizes in other ways.
+OPSETS = 19, 20
 Version = Annotated[str, Meta(pattern=r"^\d+\.\d+$")]
 
 
@@ -24,7 +26,7 @@ class Target(Struct, frozen=True, forbid_unknown_fields=True):
 
     name: Annotated[str, Meta(pattern=r"^[^/\x00-\x1f]+$")]
     description: str
-    opset: Annotated[int, Meta(ge=19, le=20)] = 20
+    opset: Annotated[int, Meta(ge=OPSETS[0], le=OPSETS[1])] = 20
     max_batch: Annotated[int, Meta(ge=64, le=4096)] = 256
     workspace_mb: Annotated[int, Meta(ge=16, le=65536)] = 512
     machine: Literal["aarch64", "x86_64"] | None = None

@@ -158,6 +158,8 @@ GRAPHS = {
     "a subgraph": graph(node("Loop", "tiles", "x", field(5, field(1, "body"), field(6, b"")))),
     "has functions": graph(beside=field(25, b"")),
     "settings for the runtime": graph(beside=field(14, field(1, "ort_config"))),
+    "opset 19 or 20": graph(beside=field(8, field(2, 11))),
+    "an empty shape": graph(integers("none", 0, 1, 1), node("Expand", "tiles none", "x")),
     "own format": {GRAPH: field(2, "..ORTM") + graph()[GRAPH]},
     "not a valid graph": graph(beside=field(7, b"")),
     "'ConstantOfShape'": graph(HUGE, node("ConstantOfShape", "huge", "x")),
