@@ -19,8 +19,10 @@ Anyway = Annotated[bool, Option("--anyway", help="Even if it takes much of a cla
 
 
 def checked_rate(rate: float) -> float:
-    if not 0 < rate < 1:
-        raise InputError(f"--false-reject {rate:g} is not between 0 and 1; for 5% write 0.05")
+    from edgeosr.openset.thresholds import LOWEST_RATE
+
+    if not LOWEST_RATE <= rate < 1:
+        raise InputError(f"--false-reject {rate:g} is not between {LOWEST_RATE:g} and 1; for 5% write 0.05")
     return rate
 
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
-Rate = Annotated[float, Meta(gt=0, lt=1)]
+LOWEST_RATE = 1e-9
+Rate = Annotated[float, Meta(ge=LOWEST_RATE, lt=1)]
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Band = tuple[float, float]
 RuleKind = Literal["calibration", "class", "rejection", "mute", "name", "limits"]

@@ -23,6 +23,8 @@ _MOST_SHRINKING, _SLACK_BYTES = 8, 1 << 20
 # Noise as floats hardly shrinks, and is stored as it is.
 _SAMPLED_BYTES, _WORTHWHILE_SHARE = 1 << 16, 0.9
 _LONGEST = 8 * MAX_PULSE_SAMPLES
+# With more slack than this, the search for edges reads so many samples inwards from each end of a cut.
+_BLOCK = 64
 
 _Position = Annotated[int, Meta(ge=0, le=_LONGEST)]
 _Count = Annotated[int, Meta(ge=1, le=_LONGEST)]
@@ -65,7 +67,9 @@ class KeptPulse(Struct, frozen=True, omit_defaults=True, gc=False):
         """The compiled front end trusts these bounds."""
         kind = sample_format(self.format)
         length, spare = divmod(len(self.samples), kind.sample_bytes)
-        if spare or not kind.is_complex or max(self.start + self.count, self.cut.start + self.cut.count) > length:
+        cut, block = self.cut, _BLOCK if self.cut.slack > _BLOCK else 0
+        last = max(self.start + self.count, cut.start + max(cut.count, block))
+        if spare or not kind.is_complex or last > length or cut.start + cut.count < block:
             raise ValueError("a pulse does not lie within its samples")
         if length > _LONGEST:
             raise ValueError(f"a pulse has over {_LONGEST:,} samples")

@@ -16,7 +16,10 @@ import safetensors.numpy
 from helpers import FIXTURES, refusal
 
 from edgeosr.bundle.file import open_bundle
+from edgeosr.cli.changes import checked_rate
+from edgeosr.dsp.edges import ROUGHNESS
 from edgeosr.errors import InputError
+from edgeosr.field.commands import SetRate, decode_command, encode
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.recognition.self_test import self_test
 from edgeosr.recordings.kept import KeptCut, KeptPulse, pack_pulses, unpack_pulses
@@ -30,6 +33,8 @@ CAPPED = """
 import resource, signal, sys
 from pathlib import Path
 from edgeosr.bundle.file import open_bundle
+from edgeosr.cli.changes import checked_rate
+from edgeosr.dsp.edges import ROUGHNESS
 from edgeosr.errors import InputError
 from edgeosr.recordings.kept import read_pulses
 size = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize() + (64 << 20)
@@ -129,7 +134,7 @@ def test_bombs_are_refused_in_a_second_and_in_little_memory():
         forged(name="bzip2.eosr", method=zipfile.ZIP_BZIP2): "other than deflate",
         "index.eosr": "over 256 members",
         forged({"manifest.json": b'{"x":' + b"[" * 1_000_000}, "deep.eosr"): "recursion",
-        forged({GRAPH: field(7, b"\x0a\0" * 4_000_000)}, "nodes.eosr"): "over 150,000 parts",
+        forged({GRAPH: field(7, b"\x0a\0" * 4_000_000) + field(8, field(2, 20))}, "nodes.eosr"): "over 150,000 parts",
         forged(outer, "outer.eosr"): "reference embeddings",
         "zeros.eosp": "unpacks to over",
         "deep.eosp": "recursion",
@@ -229,3 +234,16 @@ def test_pulses_of_pure_silence_are_no_bomb():
 def test_a_pulse_can_be_kept_with_any_frequency_and_time_that_an_input_can_give(frequency, time_ns):
     pulses = [KeptPulse(bytes(40), "ci16_le", 1e6, frequency, 0, 9, KeptCut(0, 9, noise=1.0), time_ns)]
     assert unpack_pulses(pack_pulses(pulses), "file") == pulses
+
+
+@pytest.mark.parametrize(("start", "length"), [(0, 200), (200 - ROUGHNESS + 1, 200), (0, ROUGHNESS - 1)])
+def test_a_cut_whose_edges_would_be_sought_outside_its_samples_is_refused(start, length):
+    with pytest.raises(ValueError, match="within its samples"):
+        KeptPulse(bytes(4 * length), "ci16_le", 1e6, 0.0, 0, 9, KeptCut(start, ROUGHNESS - 1, slack=ROUGHNESS + 1))
+
+
+def test_a_rate_too_small_to_count_pulses_for_is_refused():
+    with pytest.raises(InputError, match="1e-09"):
+        checked_rate(1e-320)
+    with pytest.raises(InputError, match="false_reject"):
+        decode_command(encode(SetRate(1e-320)))
