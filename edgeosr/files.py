@@ -15,7 +15,7 @@ from edgeosr.errors import InputError
 
 T = TypeVar("T")
 
-MOST_TOML_BYTES, MOST_JSON_BYTES = 256 << 10, 1 << 30
+MOST_TOML_BYTES, MOST_JSON_BYTES = 256 << 10, 32 << 20
 # The TOML parser's time and memory grow as the square of a dotted key's depth.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){32}""")
 _TOML_EXAMPLES = 'key = 2.5e6 (a decimal point, no unit), key = "text", key = true or # a comment'
@@ -60,9 +60,9 @@ def _explained(error: Exception, text: str, kind: type) -> str:
     return str(error)
 
 
-def read_document(path: Path, kind: type[T], what: str, *, toml: bool = False) -> T:
+def read_document(path: Path, kind: type[T], what: str, *, toml: bool = False, most: int = MOST_JSON_BYTES) -> T:
     """Read a JSON or TOML file as `kind`. `what` names it in the error. 100.0 and "100" both mean 100."""
-    limit = MOST_TOML_BYTES if toml else MOST_JSON_BYTES
+    limit = MOST_TOML_BYTES if toml else most
     try:
         with path.open(encoding="utf-8-sig") as file:
             # A pipe has no size until it is read.

@@ -10,6 +10,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from edgeosr.errors import printable
+
 if TYPE_CHECKING:
     from edgeosr.bundle.manifest import Comparison
     from edgeosr.openset.thresholds import ClassSupport
@@ -20,8 +22,7 @@ console = Console(markup=False, emoji=False, highlight=False, width=None if sys.
 
 
 def plain(value: object) -> Text:
-    text = "-" if value is None else str(value)
-    return Text("".join(each if each.isprintable() else ascii(each)[1:-1] for each in text))
+    return Text(printable("-" if value is None else str(value)))
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:

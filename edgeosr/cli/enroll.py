@@ -28,10 +28,10 @@ def _export(session: "Session", label: str, path: Path) -> None:
 
 
 def _send(session: "Session", label: str, files: list[str], reading: "Reading", annotated_as: str | None) -> str:
-    from edgeosr.recordings.kept import SUFFIX, pack_pulses, unpack_pulses
+    from edgeosr.recordings.kept import SUFFIX, pack_pulses, read_pulses
 
     exported = [Path(name) for name in files if name.lower().endswith(SUFFIX)]
-    pulses = [pulse for path in exported for pulse in unpack_pulses(path.read_bytes(), path)]
+    pulses = [pulse for path in exported for pulse in read_pulses(path)]
     if others := [name for name in files if Path(name) not in exported]:
         from edgeosr.field.recorded import pulses_of_one_class
 

@@ -22,12 +22,11 @@ from edgeosr.field.store import opened
 from edgeosr.field.teaching import Teacher
 from edgeosr.field.transfers import Transfers
 from edgeosr.field.tuning import Tuner
+from edgeosr.openset.thresholds import MAX_RULES
 from edgeosr.recordings.kept import pack_pulses, unpack_pulses
 from edgeosr.recordings.opening import Stated
 
 log = logging.getLogger(__name__)
-
-_MAX_RULES = 200
 
 
 class Desk:
@@ -103,7 +102,6 @@ class Desk:
                 return Tuner(self._state, self._host).roll_back(command.version)
             case commands.Forget():
                 return Tuner(self._state, self._host).forget(command.version)
-        self._host.save_pulses()
         pulses = unpack_pulses(self.transfers.path(sent).read_bytes(), "the file sent") if sent else []
         teacher = Teacher(self._state, self._host.fitter, pulses)
         match command:
@@ -118,13 +116,16 @@ class Desk:
 
     def _change(self, command: commands.Change, origin: str) -> Changed:
         sent = command.sent if isinstance(command, commands.Calibrate | commands.Enrol) else None
-        if len((proposal := self._propose(command, sent)).thresholds.rules) > _MAX_RULES:
-            raise InputError(f"a sensor holds {_MAX_RULES} rules at most; drop one with `edgeosr thresholds forget`")
+        if command.dry_run or isinstance(
+            command, commands.Calibrate | commands.Enrol | commands.Reject | commands.Mute
+        ):
+            self._host.save_pulses()
+        if len((proposal := self._propose(command, sent)).thresholds.rules) > MAX_RULES:
+            raise InputError(f"a sensor holds {MAX_RULES} rules at most; drop one with `edgeosr thresholds forget`")
         record = {"time": utc_text(datetime.now(timezone.utc)), "origin": origin, "change": proposal.change}
         policy = self._host.fitter.policy(thresholds := replace(proposal.thresholds, **record))
         notes = [*proposal.notes, *policy.notes]
         if command.dry_run:
-            self._host.save_pulses()
             return Changed(proposal.change, notes, replay=replay(self._state, self._host.fitter, policy))
         if proposal.marked:
             label = command.label if isinstance(command, commands.Enrol) else None

@@ -25,7 +25,7 @@ def utc_text(moment: datetime) -> str:
 class Installs(Struct, frozen=True, forbid_unknown_fields=True):
     """The files in bundles/ that have been installed, in order. The last is in force.
 
-    Until it has been seen to run, `trial_starts` counts the daemons in a row that have not finished starting with it.
+    Until it has been seen to run, `trial_starts` counts the daemons that have started with it.
     `reverted` says why the one after it was given up.
     """
 

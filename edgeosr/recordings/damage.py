@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgeosr.errors import InputError
+from edgeosr.errors import InputError, printable
 
 
 @contextmanager
@@ -15,5 +15,5 @@ def reading(path: Path, what: str) -> Iterator[None]:
     except (InputError, ImportError, PermissionError, FileNotFoundError):
         raise
     except Exception as error:
-        cause = "".join(filter(str.isprintable, str(error)))[:120] or type(error).__name__
+        cause = printable(str(error))[:120] or type(error).__name__
         raise InputError(f"{path} is cut short, damaged or not {what} ({cause}); copy or save it again") from None

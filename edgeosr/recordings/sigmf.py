@@ -18,6 +18,7 @@ from edgeosr.recordings.stated import Stated
 from edgeosr.recordings.stores import FileRuns, Run
 
 META, DATA = ".sigmf-meta", ".sigmf-data"
+MOST_METADATA_BYTES = 1 << 30
 Index = Annotated[int, Meta(ge=0, le=2**61)]
 
 
@@ -84,7 +85,7 @@ def _time_ns(text: str | None, path: Path) -> int:
 
 
 def read_metadata(path: Path) -> Metadata:
-    return read_document(path, Metadata, "SigMF metadata file")
+    return read_document(path, Metadata, "SigMF metadata file", most=MOST_METADATA_BYTES)
 
 
 def _runs(entries: list[CaptureEntry], header: Global, data: Run, step: int) -> list[Run]:

@@ -11,12 +11,11 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from edgeosr.errors import InputError
-from edgeosr.files import MOST_JSON_BYTES
 from edgeosr.recordings.damage import reading
 from edgeosr.recordings.npy import locate_in_zip
 from edgeosr.recordings.recording import Recording
 from edgeosr.recordings.scratch import Scratch, pieces_of
-from edgeosr.recordings.sigmf import DATA, META, Metadata, described, read_metadata
+from edgeosr.recordings.sigmf import DATA, META, MOST_METADATA_BYTES, Metadata, described, read_metadata
 from edgeosr.recordings.stated import Stated
 from edgeosr.recordings.stores import Run
 
@@ -65,8 +64,8 @@ def _chosen(path: Path, names: list[str], wanted: str | None) -> str:
 
 
 def _metadata(path: Path, member: _Member) -> Metadata:
-    if member.size > MOST_JSON_BYTES:
-        raise InputError(f"{path} has over {MOST_JSON_BYTES >> 20} MB of metadata; split the recording")
+    if member.size > MOST_METADATA_BYTES:
+        raise InputError(f"{path} has over {MOST_METADATA_BYTES >> 20} MB of metadata; split the recording")
     place, offset = member.locate()
     with Path(place).open("rb") as file:
         file.seek(offset)

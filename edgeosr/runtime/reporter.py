@@ -8,9 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from edgeosr.bundle.file import Bundle
+from edgeosr.openset.thresholds import REASONS
 from edgeosr.recognition.recogniser import Verdicts
 from edgeosr.tracking.tracker import Summary
-from edgeosr.wire.emitters import REASONS, Emitter
+from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.records import FLAG_NAMES, Event, EventKind, Heartbeat, PulseReport, Record, format_times
 from edgeosr.wire.status import Status
 

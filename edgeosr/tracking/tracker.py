@@ -9,13 +9,14 @@ import numpy as np
 from edgeosr.bundle.file import Bundle
 from edgeosr.openset.combining import combined_verdict, sum_is_known
 from edgeosr.openset.policy import Policy
+from edgeosr.openset.thresholds import REASONS
 from edgeosr.recognition.cutter import DESCRIPTION
 from edgeosr.recognition.recogniser import Verdicts
 from edgeosr.tracking import trains
 from edgeosr.tracking.intervals import Pattern, pattern_of
 from edgeosr.tracking.roster import Roster
 from edgeosr.tracking.stacking import Stacker
-from edgeosr.wire.emitters import REASONS, Emitter
+from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.records import format_times
 
 _PLACES = trains.MAX_EMITTERS + trains.MAX_CANDIDATES + 1

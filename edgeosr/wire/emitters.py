@@ -5,12 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from edgeosr.openset.thresholds import Rule
+from edgeosr.openset.thresholds import Reason, Rule
 
-Reason = Literal["rejected", "frequency", "width"]
 PatternName = Literal["constant", "jittered", "staggered", "irregular"]
 # On the wire, and in arrays, each is its position here.
-REASONS: tuple[Reason | None, ...] = (None, "rejected", "frequency", "width")
 PATTERNS: tuple[PatternName, ...] = ("constant", "jittered", "staggered", "irregular")
 # How far an emitter may lie from where it was, and be the same: in its bandwidth, and as a ratio of widths.
 FREQUENCY_SHARE, WIDTH_RATIO = 0.25, 1.1

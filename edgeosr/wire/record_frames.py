@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 
 from edgeosr.dsp.inputs import NO_TIME
-from edgeosr.wire.emitters import PATTERNS, REASONS, Emitter
+from edgeosr.openset.thresholds import REASONS
+from edgeosr.wire.emitters import PATTERNS, Emitter
 from edgeosr.wire.frames import BadFrame, Kind, seal, unseal
 from edgeosr.wire.records import FLAG_NAMES, PulseReport, Record, format_times, from_line
 

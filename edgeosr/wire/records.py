@@ -9,7 +9,8 @@ import numpy as np
 from msgspec import Struct
 
 from edgeosr.dsp.cuts import Flag
-from edgeosr.wire.emitters import Emitter, Reason
+from edgeosr.openset.thresholds import Reason
+from edgeosr.wire.emitters import Emitter
 from edgeosr.wire.frames import BadFrame
 from edgeosr.wire.status import Clock
 

@@ -14,7 +14,8 @@ from slow_line import SlowLine
 
 from edgeosr.dsp.formats import sample_format
 from edgeosr.dsp.inputs import NO_TIME, PULSE_PLACE, CutPulses
-from edgeosr.wire.emitters import PATTERNS, REASONS
+from edgeosr.openset.thresholds import REASONS
+from edgeosr.wire.emitters import PATTERNS
 from edgeosr.wire.frames import BadFrame, Splitter, seal, stuff, unseal, unstuff
 from edgeosr.wire.record_frames import from_frame, to_frame
 from edgeosr.wire.records import FLAG_NAMES, Record

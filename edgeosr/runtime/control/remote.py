@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from edgeosr.errors import InputError
+from edgeosr.errors import InputError, printable
 from edgeosr.field.commands import (
     MAX_FILE_BYTES,
     PIECE_BYTES,
@@ -19,7 +19,7 @@ from edgeosr.field.commands import (
     decode_answer,
     encode,
 )
-from edgeosr.field.transfers import Transfers
+from edgeosr.field.transfers import Transfers, offer_of
 from edgeosr.files import digest_of, read_document, write_json
 from edgeosr.runtime.control.exchange import Exchange
 from edgeosr.wire.control import Answer, Outcome
@@ -42,9 +42,7 @@ class RemoteSession:
         return self._read(answer, command.answer)
 
     def send(self, content: bytes) -> str:
-        if len(content) > MAX_FILE_BYTES:
-            raise InputError(f"that is over the {MAX_FILE_BYTES >> 20} MB that can be transferred")
-        file = Offer(digest_of(content), len(content))
+        file = offer_of(content)
         # A sensor that restarts forgets the pieces that came early, so one pass may not be enough.
         for _ in range(_PASSES):
             if (have := self.ask(Have(file.digest))) >= file.size:
@@ -81,7 +79,7 @@ class RemoteSession:
 
     def _read(self, answer: Answer, kind: Any) -> Any:
         if answer.outcome == Outcome.FAILED:
-            raise InputError("".join(filter(str.isprintable, answer.body.decode(errors="replace"))))
+            raise InputError(printable(answer.body.decode(errors="replace")))
         packed = answer.body if answer.outcome == Outcome.DONE else self._download(decode_answer(answer.body, Offer))
         try:
             return decode_answer(zlib.decompressobj().decompress(packed, MAX_FILE_BYTES), kind)
