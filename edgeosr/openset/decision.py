@@ -57,14 +57,14 @@ class Decider:
         """Each pulse's p-value, and whether it is known."""
         plain = np.isfinite(scores) & (scores < self._plain_score)
         scores = levelled(self._table.trend, scores, en0_db)
-        own = nearest, np.searchsorted(self._table.bin_edges, en0_db).clip(0, len(self._table.bin_edges))
+        own = nearest, self._table.bin_edges.searchsorted(en0_db)
         cell = self.support.rows[own], self.support.columns[own]
         tails, ranks = self._table.scores[cell], self._table.ranks[cell]
         reached = (tails >= np.where(np.isfinite(scores), scores, np.inf)[:, None]).sum(axis=1)
         pulse = np.arange(len(scores))
         above, below = (pulse, np.maximum(reached - 1, 0)), (pulse, np.minimum(reached, tails.shape[1] - 1))
         with np.errstate(invalid="ignore", divide="ignore"):
-            between = np.nan_to_num((tails[above] - scores) / (tails[above] - tails[below])).clip(0, 1 - 1e-6)
+            between = np.minimum(np.fmax((tails[above] - scores) / (tails[above] - tails[below]), 0), 1 - 1e-6)
         as_strange = np.where(reached > 0, ranks[above] + np.floor(between * (ranks[below] - ranks[above])), 0)
         p_values = np.maximum((1 + as_strange) / (1 + self.support.counts[own]), plain * _PLAIN_P_VALUE)
         return p_values, p_values > self.support.rates[own]

@@ -13,7 +13,7 @@ from edgeosr.runtime.mailbox import Mailbox
 
 Errand = Literal["heartbeat", "events", "sweep"]
 # Inputs that have waited are taken together, up to this size. So batches grow with the load, and queues stay short.
-_MERGED_BYTES = 3 << 19
+_MERGED_BYTES, _PATIENCE_S = 3 << 19, 0.1
 
 
 class Stages:
@@ -52,6 +52,8 @@ class Stages:
                         self._intake.note_processed(item)
                 elif "silence" in items:
                     pass_on(recogniser.cutter.locator.flush())
+            if self._intake.source.live:  # Waiting as input, pulses join one batch. Further on they would queue.
+                self.batches.wait_until_empty(_PATIENCE_S)
         pass_on(recogniser.cutter.locator.flush())
         self._located.close()
 

@@ -27,6 +27,7 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    options.enable_mem_pattern = False  # It would keep a plan, and a block of memory, for each size of batch.
     # Its integer kernels overflow on some processors. Without them, INT8 means the same everywhere.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     try:
