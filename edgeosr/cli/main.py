@@ -44,6 +44,7 @@ app = typer.Typer(
     help="Tell known radio pulses from new ones.",
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Drawing help with Rich would take twice as long.
 )
 for command in (
     *(demo.demo, recipe.recipe, simulate.simulate, inspect.inspect, train.train, distill.distill, export.export),
@@ -62,6 +63,10 @@ for name, group in {
     "keys": keys.app,
 }.items():
     app.add_typer(group, name=name)
+# A list of commands would otherwise cut each one's sentence short.
+for typed in (app, *(each.typer_instance for each in app.registered_groups)):
+    for each in typed.registered_commands if typed else ():
+        each.short_help = (each.help or each.callback.__doc__ or "").partition("\n")[0]
 
 
 def _fail(message: str, code: int = 2) -> NoReturn:

@@ -171,6 +171,8 @@ def serve(config: Config) -> None:
             daemon.run(config.heartbeat_s, alive)
         finally:
             status = msgspec.structs.replace(daemon.status(), running=False)
-            if server:
-                state.note_status(status)
+            # On a full disk the log still has the counts, and the error that ended the daemon is not hidden.
+            with contextlib.suppress(OSError):
+                if server:
+                    state.note_status(status)
         log.info("finished: %s", _summary(status))

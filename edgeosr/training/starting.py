@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from edgeosr.bundle.manifest import MAX_CLASSES
+from edgeosr.bundle.manifest import MAX_CLASSES, MAX_NAME
 from edgeosr.errors import InputError
 from edgeosr.models.design import Design
 from edgeosr.models.registry import view_for
@@ -54,6 +54,8 @@ def start_or_resume(wanted: Wanted, folder: Path | None, command: str) -> Run:
     corpus, seed = wanted.corpus, wanted.seed
     if len(corpus.labels) > MAX_CLASSES:
         raise InputError(f"the data has {len(corpus.labels)} classes, and a model holds {MAX_CLASSES} at most")
+    if len(longest := max(corpus.labels, key=len)) > MAX_NAME:
+        raise InputError(f"the class {longest[:40]!r}... has a name of over {MAX_NAME:,} characters; shorten it")
     if folder is None:
         usual = _usual_folder(wanted)
         folders = itertools.chain([usual], (Path(f"{usual}-{number}") for number in itertools.count(2)))

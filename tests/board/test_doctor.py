@@ -91,7 +91,7 @@ def test_a_held_port_names_its_holder():
         port = address.removeprefix("serial://").partition("?")[0]
         assert check_port(port, os.getpid(), True).status == "ok"
         with Path(port).open("rb") as file, subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=file) as holder:
-            Path("config.toml").write_text(f'output = "{address}"')
+            Path("config.toml").write_text(f'output = ["{address}", "mqtts://mast:secret@127.0.0.1"]')
             report = json.loads(edgeosr("doctor", "--json", "--config", "config.toml", code=1).stdout)
     (failure,) = (each for each in report["findings"] if each["status"] == "failure")
     assert f"cat (process {holder.pid})" in failure["found"]

@@ -1,4 +1,5 @@
 import os
+import resource
 import signal
 import stat
 import subprocess
@@ -171,3 +172,23 @@ def test_bench_gets_a_report_for_every_pulse():
     assert len(results) == 5
     for each in results:
         assert each["pulses"] <= each["reports"] <= 1.02 * each["pulses"]
+
+
+def test_reports_go_on_when_the_state_can_no_longer_be_written():
+    with (
+        udp_port() as (own, url),
+        daemon("--input", ANY_PORT, *BARE, "--output", url, stderr=subprocess.PIPE) as running,
+    ):
+        resource.prlimit(running.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        data = CI16.from_float(chirp_train()).tobytes()
+        for first in range(0, len(data), 8000):
+            own.sendto(data[first : first + 8000], running.address)
+            time.sleep(0.005)
+        running.wait_for_pulses(20)
+        assert "File too large" in refusal("thresholds", "set", "--false-reject", 0.05, "--state", "state")
+        subprocess.run([*COMMAND, "pulses", "list", "--state", "state"], capture_output=True)  # It asks for a save.
+        status = running.status()
+        assert (status.thresholds, status.counters["pulses_unkept"]) == (0, 20)
+        assert any("no pulses can be kept" in each for each in status.warnings)
+        assert len(pulses_in(records(drain(own.fileno())))) == 20
+        running.stop()

@@ -145,6 +145,7 @@ def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monke
         ([(100, 300, "a")], (), "only 1 usable pulse"),
         ([(100, 300, "a")], ("--exclude", "b"), "no such class"),
         ([(100, 300, "a")], ("--exclude", "a"), "leaves no class"),
+        ([(at, 300, "a" * 1001) for at in (100, 1000, 2000)], (), "over 1,000 characters"),
         ([(5000, 300, "a")] * 3, (), "no usable labelled pulses"),
     ],
 )

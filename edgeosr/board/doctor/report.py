@@ -14,6 +14,7 @@ from edgeosr.field.state import State
 from edgeosr.runtime.address import ENOUGH_BUFFER, parse_address
 from edgeosr.runtime.config import Config
 from edgeosr.runtime.control.local import daemon_status
+from edgeosr.runtime.outputs.broker_address import parse_destination
 from edgeosr.selection.records import Choice
 from edgeosr.wire.status import Status
 
@@ -48,7 +49,8 @@ def examine(config: Config, ports: list[str], root: Path = Path("/")) -> Report:
         findings.append(
             Finding("daemon", "warning", str(error), "it may be building engines, or belong to another user")
         )
-    addresses = [parse_address(text) for text in (config.input, *config.outputs, *config.controls) if text]
+    addresses = [parse_address(text) for text in (config.input, *config.controls) if text]
+    addresses += [parse_destination(text, config.mqtt) for text in config.outputs]
     needed = [*ports, *(each.place for each in addresses if each.kind == "serial")]
     findings += [
         check_port(port, daemon.pid if daemon else None, bool(needed))
