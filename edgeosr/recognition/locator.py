@@ -15,7 +15,8 @@ from edgeosr.dsp.compiled import compiled_in_place
 from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts, reach
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
-from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, joined, later
+from edgeosr.dsp.inputs import NO_TIME, Chunk, CutPulses, Input, later
+from edgeosr.dsp.merging import joined
 from edgeosr.dsp.offset import OffsetTracker
 from edgeosr.dsp.settings import Detection
 from edgeosr.recognition.backends.interface import MAX_PULSES, MAX_SAMPLES, FrontEndBackend

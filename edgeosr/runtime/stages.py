@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal
 
-from edgeosr.dsp.inputs import merged
+from edgeosr.dsp.merging import merged
 from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
 from edgeosr.recognition.recogniser import Recogniser

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from edgeosr.bundle.file import open_bundle
 from edgeosr.dsp.formats import COMPLEX_FLOAT, sample_format
-from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places, merged
+from edgeosr.dsp.inputs import Chunk, CutPulses, annotated_places
+from edgeosr.dsp.merging import merged
 from edgeosr.field.state import State
 from edgeosr.recognition.recogniser import Recogniser
 from edgeosr.runtime import alarm, intake

@@ -16,7 +16,7 @@ from edgeosr.benchmark import workloads
 from edgeosr.benchmark.timing import time_command
 from edgeosr.bundle.file import open_bundle
 from edgeosr.dsp.formats import sample_format
-from edgeosr.dsp.inputs import merged
+from edgeosr.dsp.merging import merged
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import Cutter
 from edgeosr.runtime.simulated_inputs import Simulation
