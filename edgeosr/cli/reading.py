@@ -1,6 +1,5 @@
 """The options that say how to read DATA, which every command that takes it shares."""
 
-import copy
 import inspect
 from collections.abc import Callable
 from typing import Annotated, Any, get_args
@@ -9,7 +8,6 @@ from typer import Option
 
 from edgeosr.cli.options import Channel, Format, Frequency, Inverted, Rate, Variable
 
-_PANEL = "Reading the data"
 _STATED = {
     "format": Format,
     "rate": Rate,
@@ -29,11 +27,8 @@ _LABELLING = {
 
 
 def _parameter(name: str, annotation: Any) -> inspect.Parameter:
-    kind, option = get_args(annotation)
-    option = copy.copy(option)
-    option.rich_help_panel = _PANEL
-    default = False if kind is bool else None
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
+    default = False if get_args(annotation)[0] is bool else None
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
 def with_reading(command: Callable[..., None]) -> Callable[..., None]:

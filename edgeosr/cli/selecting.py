@@ -10,13 +10,12 @@ from edgeosr.errors import InputError
 if TYPE_CHECKING:
     from edgeosr.field.commands import Selection
 
-_PANEL = "Which pulses"
 Names = Annotated[list[str] | None, Argument(metavar="[PULSES]...", help="Pulses and groups, such as 17 40-60 g3.")]
-Band = Annotated[str | None, Option(metavar="LOW:HIGH", help="In hertz, such as 9.3e9:9.31e9.", rich_help_panel=_PANEL)]
-Verdict = Annotated[str | None, Option(help="known or unknown, as the daemon said.", rich_help_panel=_PANEL)]
-Nearest = Annotated[str | None, Option(help="The class that the daemon found nearest.", rich_help_panel=_PANEL)]
-Labelled = Annotated[str | None, Option(help="The label that you gave.", rich_help_panel=_PANEL)]
-Newest = Annotated[int | None, Option(min=0, help="Only the latest so many; 0 is all.", rich_help_panel=_PANEL)]
+Band = Annotated[str | None, Option(metavar="LOW:HIGH", help="In hertz, such as 9.3e9:9.31e9.")]
+Verdict = Annotated[str | None, Option(help="known or unknown, as the daemon said.")]
+Nearest = Annotated[str | None, Option(help="The class that the daemon found nearest.")]
+Labelled = Annotated[str | None, Option(help="The label that you gave.")]
+Newest = Annotated[int | None, Option(min=0, help="Only the latest so many; 0 is all.")]
 
 _NAME = re.compile(r"[gG](\d{1,15})|(\d{1,15})(?:-(\d{1,15}))?")
 

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_PANEL = "Which sensor"
 _SHOW_AFTER_S, _LOG_EVERY_S, _REDRAW_S = 1, 30, 0.2
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "state": (Path, "The state folder of a sensor on this machine."),
@@ -104,7 +103,7 @@ def with_session(command: Callable[..., None]) -> Callable[..., None]:
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[kind | None, Option(help=text, rich_help_panel=_PANEL)],
+            annotation=Annotated[kind | None, Option(help=text)],
         )
         for name, (kind, text) in _OPTIONS.items()
         if name not in {each.name for each in own}

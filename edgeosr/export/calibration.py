@@ -11,7 +11,7 @@ from edgeosr.dsp.scene import Scene
 from edgeosr.dsp.settings import FrontEnd
 from edgeosr.openset.decision import nearest_and_score
 from edgeosr.openset.references import PER_CLASS, References
-from edgeosr.openset.table import ScoreTable, fit_table
+from edgeosr.openset.table import LEAST_DETECTED_SHARE, ScoreTable, fit_table
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.backends.onnx_network import OnnxNetwork
 from edgeosr.recognition.cutter import Cutter, Prepared
@@ -114,7 +114,7 @@ def _fit(scorer: _Scorer, classes: int) -> Calibration:
     given, detected = (np.concatenate(scorer.parts[bounds]) for bounds in BOUNDS)
     found = float(detected["weight"].sum() / given["weight"].sum())
     # Recordings cut too tightly for the detector to work on leave only their given bounds to go by.
-    used = dict(zip(BOUNDS, (given, detected if found >= 0.25 else given), strict=True))
+    used = dict(zip(BOUNDS, (given, detected if found >= LEAST_DETECTED_SHARE else given), strict=True))
     return Calibration(
         tables={
             bounds: fit_table(each["score"], each["nearest"], each["en0_db"], each["weight"], classes, each["true_db"])

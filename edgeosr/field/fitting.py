@@ -17,7 +17,7 @@ from edgeosr.files import digest_of, write_atomically
 from edgeosr.openset.decision import pulses_to_calibrate
 from edgeosr.openset.policy import Policy, Site
 from edgeosr.openset.prototype import Prototype
-from edgeosr.openset.table import fit_table
+from edgeosr.openset.table import LEAST_DETECTED_SHARE, fit_table
 from edgeosr.openset.thresholds import Rule, Thresholds
 from edgeosr.recordings.kept import KeptPulse, read_pulses
 
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
 
 # A class that nobody confirmed is still the site's to decide if this share of the confirmed pulses is taken for it.
 _MISTAKEN_SHARE = 0.01
-# With fewer of the pulses detected than this, their given bounds stand in for the detector's.
-_DETECTED_SHARE = 0.25
 _SPARED_SHARE, _SCORES_KEPT = 0.03, 400
 
 
@@ -122,7 +120,7 @@ class Fitter:
             raise InputError(f"none of its pulses is of a class of {self.bundle.id}")
         tables = []
         for rows, bundles in zip(
-            (given, detected if detected.sum() >= _DETECTED_SHARE * given.sum() else given),
+            (given, detected if detected.sum() >= LEAST_DETECTED_SHARE * given.sum() else given),
             self._known.tables,
             strict=True,
         ):

@@ -6,6 +6,8 @@ import numpy as np
 
 from edgeosr.openset.trend import MOST_KNOTS, fit_trend, levelled
 
+# With fewer of the pulses detected than this, their given bounds stand in for the detector's.
+LEAST_DETECTED_SHARE = 0.25
 _RANKS = 160
 _MOST_BINS = 3
 _PULSES_PER_CELL = 1000
