@@ -3,11 +3,13 @@
 import contextlib
 import threading
 from contextlib import ExitStack
+from pathlib import Path
 
 import msgspec
 from helpers import wait_for
 
 from edgeosr.field.state import State
+from edgeosr.recordings.opening import open_recording
 from edgeosr.runtime.address import parse_address
 from edgeosr.runtime.config import merged_config
 from edgeosr.runtime.links import SerialLinks
@@ -68,7 +70,9 @@ def reporting(destination, live=True, **settings):
     with ExitStack() as stack:
         stack.callback((links := SerialLinks()).close)
         destinations = destinations_of(config, parse_address(config.input))
-        (output,) = open_outputs(destinations, config, Source("", live, iter(())), State("state"), links, stack)
+        recording = open_recording(Path(config.input), config.stated) if Path(config.input).is_file() else None
+        source = Source("", live, iter(()), recording=recording)
+        (output,) = open_outputs(destinations, config, source, State("state"), links, stack)
         yield stack.enter_context(delivering(output))
 
 
