@@ -12,12 +12,14 @@ import tty
 from pathlib import Path
 
 import numpy as np
+import pytest
 from typer.testing import CliRunner
 
 from edgeosr.cli.main import app
 from edgeosr.dsp.formats import COMPLEX_FLOAT
 from edgeosr.dsp.inputs import Chunk
 from edgeosr.dsp.settings import Detection, FrontEnd, PulseView
+from edgeosr.errors import InputError
 from edgeosr.recognition.backends.cpu_front_end import CpuFrontEnd
 from edgeosr.recognition.cutter import DESCRIPTION, Cutter
 from edgeosr.runtime.config import Config
@@ -207,3 +209,10 @@ def run_here(samples, **settings):
 def command_here(*arguments):
     """What a command prints, when it runs in this process. A refusal is raised."""
     return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False, standalone_mode=False).stdout
+
+
+def refusal_here(*arguments):
+    """As `refusal`, in this process, for commands that would spend seconds importing torch."""
+    with pytest.raises(InputError) as refused:
+        command_here(*arguments)
+    return str(refused.value)

@@ -26,7 +26,10 @@ pytestmark = pytest.mark.skipif(
 @pytest.mark.patient
 @pytest.mark.parametrize(
     ("target", "jetpack", "python", "glibc", "sm", "cuda"),
-    [("jetson-orin", "6.2", "3.10", "2.35", 87, 12), ("jetson-thor", "7", "3.12", "2.39", 110, 13)],
+    [
+        ("jetson-orin", "6.2", "3.10", "2.35", 87, 12),
+        pytest.param("jetson-thor", "7", "3.12", "2.39", 110, 13, marks=pytest.mark.thorough),
+    ],
 )
 def test_a_jetpack_kit_is_complete(target, jetpack, python, glibc, sm, cuda):
     assert b"TensorRT" in edgeosr("kit", "--target", target, "--jetpack", jetpack, "--out", "kit").stdout

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import stand_in
-from helpers import refusal
+from helpers import refusal_here
 
 torch = pytest.importorskip("torch", reason="training needs the train extra")
 
@@ -42,4 +42,4 @@ def test_each_architecture_exports_in_every_precision_and_builds(model):
     ],
 )
 def test_a_model_that_does_not_exist_is_refused(options, named):
-    assert named in refusal("train", *options)
+    assert named in refusal_here("train", *options)

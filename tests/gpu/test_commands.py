@@ -189,7 +189,7 @@ def test_doctor_recognises_a_stray_context(monkeypatch):
     assert "pycuda.autoinit" in findings(code=1)["context"]["fix"]
 
 
-@pytest.mark.patient
+@pytest.mark.thorough
 def test_gpu_check_runs_from_end_to_end():
     tool = Path(__file__).parents[2] / "tools/gpu_check.py"
     options = ["--pulses", "16", "--batches", "1", "8", "--seconds", "0.001", "--bundles"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import edgeosr, json_of, refusal
+from helpers import edgeosr, json_of, refusal_here
 
 torch = pytest.importorskip("torch", reason="training needs the train extra")
 
@@ -37,7 +37,7 @@ def unseen(run):
     ]
 
 
-@pytest.mark.clocked
+@pytest.mark.thorough
 def test_cir_learns_in_two_processes_and_export_distils_it():
     Path("two.toml").write_text(RECIPE)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
@@ -56,9 +56,9 @@ def test_cir_learns_in_two_processes_and_export_distils_it():
         assert 10 * torch.log10(before / after) > 3
         assert (model(noisy)[1].argmin(1).numpy() == classes).mean() > 0.95
 
-    assert "but not both" in refusal("export", "--target=cpu", "--student=small", "--no-distill")
-    assert "no student huge" in refusal("distill", run.folder, "--student=huge")
+    assert "but not both" in refusal_here("export", "--target=cpu", "--student=small", "--no-distill")
+    assert "no student huge" in refusal_here("distill", run.folder, "--student=huge")
     exported = edgeosr("export", "--target=cpu", "--minutes=0.2", "--calibration-pulses=100")
     assert b"compact, distilled from small cir" in exported.stdout
     assert json_of("evaluate", "two-cir.eosr", "two.toml", "--pulses=200")["overall"]["accuracy"]["value"] > 0.8
-    assert "already the compact model" in refusal("distill", "runs/two-cir-compact")
+    assert "already the compact model" in refusal_here("distill", "runs/two-cir-compact")

@@ -8,7 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 import stand_in
-from helpers import COMMAND, FIXTURES, SHARED_DATA, chirp, cut, edgeosr, json_of, noise, refusal, save_sigmf, wait_for
+from helpers import (
+    COMMAND,
+    FIXTURES,
+    SHARED_DATA,
+    chirp,
+    cut,
+    edgeosr,
+    json_of,
+    noise,
+    refusal_here,
+    save_sigmf,
+    wait_for,
+)
 
 pytest.importorskip("torch", reason="training needs the train extra")
 
@@ -79,8 +91,8 @@ def test_recordings_train_export_and_are_recognised_in_a_stream():
     record_devices("later", 15, 1, faster=["door", "porch <é>"])
     shown = edgeosr("train", "devices", "--exclude", "stranger", "--minutes", 0.75).stdout.decode()
     assert re.search(r"=1\+1 +1 +30 +20 +10 .* 0\.5 ", shown)
-    assert "no calibration set nowhere" in refusal("export", "--target", "cpu", "--calibration", "nowhere")
-    assert "only a simulated run" in refusal("export", "--target", "cpu", "--calibration", "radar")
+    assert "no calibration set nowhere" in refusal_here("export", "--target", "cpu", "--calibration", "nowhere")
+    assert "only a simulated run" in refusal_here("export", "--target", "cpu", "--calibration", "radar")
     record_devices("site", 3, 2)
     exported = edgeosr("export", "--target", "jetson-orin", "--calibration", "site")
     assert b"left out 3 pulses of classes that the model lacks" in exported.stderr
@@ -102,7 +114,7 @@ def test_recordings_train_export_and_are_recognised_in_a_stream():
     (support, *_) = json_of("thresholds", "show", "--bundle", "devices.eosr")["classes"]
     assert support["supported"] == pytest.approx(1 / 31)
     shutil.copy("later/0.sigmf-data", "devices/door/0.sigmf-data")
-    assert "the data has changed" in refusal("export", "--target", "cpu")
+    assert "the data has changed" in refusal_here("export", "--target", "cpu")
 
 
 @pytest.mark.clocked
@@ -118,8 +130,8 @@ def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monke
     finished = Run(Path("mine")).load()
     assert finished.finished
     assert finished.steps > stopped.steps > 0
-    assert "holds a finished run" in refusal(*command)
-    assert "knows other classes" in refusal("train", "lpi11-d1", "--from", "mine", "--exclude", "P4")
+    assert "holds a finished run" in refusal_here(*command)
+    assert "knows other classes" in refusal_here("train", "lpi11-d1", "--from", "mine", "--exclude", "P4")
     edgeosr("train", "lpi11-d1", "--from", "mine", "--out", "tuned", "--minutes", 0.01)
     first, tuned = (Run(Path(name)).trained_model().head[0].weight for name in ("mine", "tuned"))
     assert 0 < (tuned - first).norm() < 0.05 * first.norm()
@@ -151,12 +163,12 @@ def test_training_resumes_after_ctrl_c_and_never_overwrites_a_finished_run(monke
 )
 def test_data_that_cannot_train_is_refused_with_the_reason(annotations, options, named):
     samples = np.concatenate([noise(4000), np.full(2000, np.nan)])
-    assert named in refusal("train", save_sigmf("data", samples, annotations), *options)
+    assert named in refusal_here("train", save_sigmf("data", samples, annotations), *options)
     assert not Path("runs").exists()
 
 
 def test_export_with_no_run_says_what_to_do():
-    assert "edgeosr train" in refusal("export", "--target", "jetson-orin")
+    assert "edgeosr train" in refusal_here("export", "--target", "jetson-orin")
 
 
 @pytest.mark.skipif(not (SHARED_DATA / "ism").exists(), reason="the outside ISM recordings are absent")

@@ -11,7 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from helpers import daemon, traffic, udp_port, wait_for
+from helpers import daemon, noise, traffic, udp_port, wait_for
 from qualifying.tables import table
 
 from edgeosr.dsp.formats import sample_format
@@ -31,6 +31,7 @@ class _Dongle:
 
     def __init__(self, server: socket.socket) -> None:
         samples, marks = traffic(["LFM", "LFM", "wobble", "LFM", "hops"] * 40)
+        samples = np.concatenate([samples, noise(4 * len(samples), seed=1)])
         self._server, self._data = server, sample_format("cu8").from_float(_GAIN * samples).tobytes()
         self.starts, self.period, self.repeats = np.array([each[0] for each in marks]), len(samples), 0
 
