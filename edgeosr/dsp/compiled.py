@@ -1,4 +1,4 @@
-"""The one way that loops are compiled: on first use, cached on disk, without the interpreter lock."""
+"""The one way that loops are compiled: on first use, cached on disk, and as a rule without the interpreter lock."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -30,6 +30,11 @@ def compiled(function: F) -> F:
 def compiled_in_place(function: F) -> F:
     """For loops that make no arrays. Counting references would cost them more than their arithmetic."""
     return cast(F, numba.njit(_nrt=False, **_OPTIONS)(function))
+
+
+def compiled_briefly(function: F) -> F:
+    """For a call of microseconds. It keeps the interpreter lock, which would take longer to get back."""
+    return cast(F, numba.njit(_nrt=True, **_OPTIONS | {"nogil": False})(function))
 
 
 def inlined(function: F) -> F:

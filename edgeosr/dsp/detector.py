@@ -12,7 +12,7 @@ import numpy as np
 from edgeosr.dsp import outline, page_tests, steady
 from edgeosr.dsp.carriers import BANDS_OF_PULSE, keep_off, keep_off_carriers, set_bands
 from edgeosr.dsp.channeliser import BANDS, FRAME, FRAME_DELAY
-from edgeosr.dsp.compiled import Row, compiled, compiled_in_place, variable
+from edgeosr.dsp.compiled import Row, compiled, compiled_briefly, compiled_in_place, variable
 from edgeosr.dsp.cuts import CUT, MARGIN, Flag
 from edgeosr.dsp.floor import FRAMES, POWER, WARM_UP_FRAMES, band_noise, first_floor, whiten
 from edgeosr.dsp.outline import History
@@ -195,7 +195,7 @@ def _scan(
     return used
 
 
-@compiled_in_place
+@compiled_briefly
 def _place_cuts(boxes: np.ndarray, progresses: np.ndarray, rate: float, cuts: np.ndarray) -> None:
     for row in range(len(cuts)):
         cut, box = cuts[row], boxes[row]

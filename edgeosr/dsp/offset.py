@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled
+from edgeosr.dsp.compiled import compiled, compiled_briefly
 from edgeosr.dsp.formats import SampleFormat
 from edgeosr.dsp.ring import Samples, as_samples, unpack
 
@@ -46,7 +46,7 @@ def _estimate(means: np.ndarray, in_use: complex) -> complex:
     return middle if abs(middle - in_use) > _median(parts[2]) / 2 else in_use
 
 
-@compiled
+@compiled_briefly
 def _follow(
     samples: Samples, at: int, end: int, spacing: int, means: np.ndarray, in_use: complex
 ) -> tuple[int, complex]:

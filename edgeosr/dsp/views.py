@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgeosr.dsp.compiled import Row, compiled, compiled_in_place
+from edgeosr.dsp.compiled import Row, compiled, compiled_briefly
 from edgeosr.dsp.normalise import LOW_PASS, STOP_WIDTH, resample, to_baseband
 from edgeosr.dsp.ring import Samples
 from edgeosr.dsp.settings import FrontEnd, KeyingView, StftView, View
@@ -108,7 +108,7 @@ def _keying_tiles(samples: Samples, pulse: Row, per_step: int, low_pass: np.ndar
         values[i] *= gain
 
 
-@compiled_in_place
+@compiled_briefly
 def _sketch_all(
     cuts: np.ndarray,
     measurements: np.ndarray,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled_in_place
+from edgeosr.dsp.compiled import compiled_briefly
 from edgeosr.dsp.inputs import NO_TIME, Input
 from edgeosr.dsp.settings import MAX_PULSE_SAMPLES, FrontEnd
 from edgeosr.recognition.backends.interface import FrontEndBackend
@@ -31,7 +31,7 @@ class Prepared:
     source: Located
 
 
-@compiled_in_place
+@compiled_briefly
 def _describe(
     cuts: np.ndarray,
     measurements: np.ndarray,

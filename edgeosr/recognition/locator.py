@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeosr.dsp.analytic import Downconverter
 from edgeosr.dsp.channeliser import FRAME
-from edgeosr.dsp.compiled import compiled_in_place
+from edgeosr.dsp.compiled import compiled_briefly
 from edgeosr.dsp.cuts import CUT, MARGIN, Flag, make_cuts, reach
 from edgeosr.dsp.detector import Detector
 from edgeosr.dsp.formats import COMPLEX_FLOAT, SampleFormat
@@ -51,7 +51,7 @@ class Located(NamedTuple):
     decimation: int
 
 
-@compiled_in_place
+@compiled_briefly
 def _first_batch(starts: np.ndarray, ends: np.ndarray) -> tuple[int, int, int]:
     """How many of these spans of samples go together, and the span of them all."""
     low, high = starts[0], ends[0]
@@ -62,7 +62,7 @@ def _first_batch(starts: np.ndarray, ends: np.ndarray) -> tuple[int, int, int]:
     return len(starts), low, high
 
 
-@compiled_in_place
+@compiled_briefly
 def _release(cuts: np.ndarray, stored: int, ending: bool) -> int:
     """How many may go. A cut waits for its far margin, and later ones behind it, so that chunk sizes change nothing."""
     for row in range(len(cuts)):

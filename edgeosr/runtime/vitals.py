@@ -10,7 +10,7 @@ from edgeosr.wire.status import Health
 
 _WINDOW_S = 10.0
 # Clipping is estimated from the start of one input in each stretch of time.
-_LOOK_EVERY_S, _LOOKED_AT_VALUES = 0.02, 1 << 15
+_LOOK_EVERY_S, _LOOKED_AT_VALUES = 0.02, 1 << 13
 # Converters of 8 bits, and of 12 in 16, stop this close to full scale.
 _FULL_SCALE = {True: 0.99, False: 0.999}
 
