@@ -20,7 +20,7 @@ _OVERLAPPED = int(Flag.OVERLAPPED)
 @compiled_in_place
 def keep_off(box: Row, low: int, width: int) -> None:
     """Narrow the box's clear band, and its own skirts, so that they stop short of another signal's band."""
-    skirt = box["width"] // 10 + 1
+    skirt = min(box["width"] // 10 + 1, (box["width"] - 1) // 2)
     inner_low, inner_width = box["low"] + skirt, box["width"] - 2 * skirt
     above, below = (low - inner_low) % BANDS - inner_width, (inner_low - low) % BANDS - width
     if above < 0 or below < 0:

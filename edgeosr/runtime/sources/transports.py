@@ -12,7 +12,7 @@ from edgeosr.runtime.links import SerialLink, serial_cause
 
 # One read gathers up to this much, so that batches grow with the load.
 GATHER_BYTES = 1 << 20
-WAIT_S, _GATHER_S = 0.1, 0.003
+WAIT_S, _GATHER_S = 0.1, 0.002
 
 
 class Decoder(Protocol):
