@@ -51,8 +51,10 @@ def _channelise(
                 row[frame] = early + (row[frame + _FRAMES] ** 2 + row[frame + _FRAMES + LANES] ** 2)
         for frame in range(count):
             power = powers[first + frame]
-            for band in range(BANDS):
-                power[band] = work[np.uint64(ROW_OF[band] * ROW + frame)]
+            for band in range(0, BANDS, 16):  # In runs short enough to be unrolled, with their rows known.
+                row = work[ROW_OF[band] * ROW + frame :]
+                for step in range(16):
+                    power[band + step] = row[ROW_OF[step] * ROW]
 
 
 def whole_frames(start: int, end: int) -> int:

@@ -21,8 +21,8 @@ SPILT_SHARE = 0.04
 def _block_power(samples: Samples, start: int, values: np.ndarray) -> float:
     unpack(samples, start, values)
     total = 0.0
-    for value in values:
-        total += float(value) ** 2
+    for i in range(len(values)):
+        total += float(values[i]) ** 2
     return total
 
 
@@ -52,14 +52,17 @@ def search_bounds(samples: Samples, cuts: np.ndarray, values: np.ndarray, measur
 @compiled_in_place
 def _heaviest_run(envelope: np.ndarray, threshold: float) -> tuple[int, int]:
     """The run with the greatest sum above the threshold: the likeliest place for one steady pulse."""
-    total = best = 0.0
-    begin = start = end = 0
+    total = lowest = best = 0.0
+    start = end = 0
+    # In two passes, since noise would make one pass's branches unpredictable.
     for i in range(len(envelope)):
         total += envelope[i] - threshold
-        if total <= 0:
-            total, begin = 0.0, i + 1
-        elif total > best:
-            best, start, end = total, begin, i + 1
+        lowest = min(lowest, total)
+        end, best = i + 1 if total - lowest > best else end, max(best, total - lowest)
+    total = lowest = 0.0
+    for i in range(end):
+        total += envelope[i] - threshold
+        start, lowest = i + 1 if total <= lowest else start, min(lowest, total)
     return start, end
 
 
@@ -79,9 +82,9 @@ def _first_mark(envelope: np.ndarray, origin: int, direction: int, threshold: fl
 @compiled_in_place
 def _mean_above(envelope: np.ndarray, least: float) -> float:
     total, count = 0.0, 0
-    for value in envelope:
-        total += value if value >= least else 0.0
-        count += value >= least
+    for i in range(len(envelope)):
+        total += envelope[i] if envelope[i] >= least else 0.0
+        count += envelope[i] >= least
     return total / max(count, 1)
 
 
@@ -118,9 +121,9 @@ def find_edges(envelope: np.ndarray, start: int, end: int, noise: float, keyed: 
 @compiled_in_place
 def _sums(envelope: np.ndarray, start: int, end: int) -> tuple[float, float]:
     """Of the values and of their squares."""
-    total = squares = 0.0
-    for value in envelope[max(start, 0) : max(end, 0)]:
-        total, squares = total + value, squares + np.float64(value) ** 2
+    values, total, squares = envelope[max(start, 0) : max(end, 0)], 0.0, 0.0
+    for i in range(len(values)):
+        total, squares = total + values[i], squares + np.float64(values[i]) ** 2
     return total, squares
 
 

@@ -8,11 +8,13 @@ import math
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled, compiled_in_place
+from edgeosr.dsp.compiled import compiled, compiled_in_place, inlined
 from edgeosr.dsp.lanes import LANES, POINTS, ROW, ROW_OF, transform_lanes, turn_and_store
 
 PADDING, SHORTEST_TRANSFORM = 32, 64
-_WORTH_LANES = 1536
+_WORTH_LANES, _WORTH_A_LOOP = 1536, 16
+# A quarter turn, in steps that suit every transform too short for lanes.
+_TURNS = np.exp(-1j * np.pi * np.arange(_WORTH_LANES // 2) / _WORTH_LANES).astype(np.complex64)
 
 
 @compiled_in_place
@@ -29,20 +31,30 @@ def _quarter_turned(value: np.complex64) -> np.complex64:
     return np.complex64(complex(value.imag, -value.real))
 
 
+@inlined
+def _butterfly(values: np.ndarray, out: np.ndarray, at: int, to: int, run: int, once: np.complex64) -> None:
+    apart, twice = np.uint64(len(values) // 4), once * once
+    a, b, c, d = values[at], values[at + apart], values[at + apart + apart], values[at + apart + apart + apart]
+    side = _quarter_turned(b - d)
+    out[to], out[to + run] = (a + c) + (b + d), (a - c + side) * once
+    out[to + run + run], out[to + run + run + run] = (a + c - (b + d)) * twice, (a - c - side) * (once * twice)
+
+
 @compiled_in_place
 def _split_in_four(values: np.ndarray, out: np.ndarray, count: int) -> None:
     """Turn `count` interleaved transforms into four times as many, each a quarter as long."""
-    apart, run = np.uint64(len(values) // 4), np.uint64(count)
+    quarter, run = len(values) // 4, np.uint64(count)
+    if count < _WORTH_A_LOOP:
+        spacing = len(_TURNS) // quarter
+        for at in range(quarter):
+            first = at & -count
+            _butterfly(values, out, np.uint64(at), np.uint64(at + 3 * first), run, _TURNS[np.uint64(first * spacing)])
+        return
     step, turn = cmath.exp(-2j * math.pi * count / len(values)), 1 + 0j
-    for first in range(0, len(values) // 4, count):
-        once = np.complex64(turn)
-        twice = once * once
-        thrice, turn = once * twice, turn * step
+    for first in range(0, quarter, count):
+        once, turn = np.complex64(turn), turn * step
         for at in range(np.uint64(first), np.uint64(first + count)):
-            a, b, c, d = values[at], values[at + apart], values[at + apart + apart], values[at + apart + apart + apart]
-            side, to = _quarter_turned(b - d), at + np.uint64(3 * first)
-            out[to], out[to + run] = (a + c) + (b + d), (a - c + side) * once
-            out[to + run + run], out[to + run + run + run] = (a + c - (b + d)) * twice, (a - c - side) * thrice
+            _butterfly(values, out, at, at + np.uint64(3 * first), run, once)
 
 
 @compiled

@@ -137,7 +137,6 @@ def _learn_shape(floor: np.ndarray, powers: np.ndarray) -> None:
         floor[POWER + k] *= fall if fallen else one + weight * (settled - one) / count
         floor[FRAMES + k] = np.float32(_RECENT_FRAMES) if fallen else count
         floor[_RECENT + k] = recent + recent if fallen else recent
-    for k in range(BANDS):
         delayed[k] = powers[k]
 
 
@@ -149,16 +148,20 @@ def whiten(floor: np.ndarray, powers: np.ndarray, idle: bool, ratios: np.ndarray
     against its own level, so a gain step or a spike is not a pulse.
     """
     total = filled = loudness = np.float32(0)
+    bits, lowest, highest = floor.view(np.int32), np.int32(0x7FFFFFFF), np.int32(0)
+    for k in range(BANDS):  # Floats sort as their bits do, and a maximum of integers makes vector code.
+        lowest, highest = min(lowest, bits[POWER + k]), max(highest, bits[POWER + k])
     for k in range(BANDS):
         ratio = min(powers[k] / floor[POWER + k], np.float32(1e30))
-        floor[_RATIO + k] = ratio
+        floor[_RATIO + k] = ratios[k] = ratio
         total += floor[POWER + k]
         filled += min(ratio, np.float32(2))
         loudness += ratio
     level = quiet_level(floor[_RATIO:], floor[_GROUPS:]) / QUIET_LEVEL_OF_NOISE
     if 0 < 3 * level < filled / BANDS:
         level = 1.0  # Only some bands have fallen: a carrier has stopped, and the gain is as it was.
-    masked = mask_leakage(floor, powers, ratios)
+    uneven = 4 * np.int32(lowest).view(np.float32) < np.int32(highest).view(np.float32)
+    masked = uneven and mask_leakage(floor, powers, ratios)
     if idle and level < _USUAL_LEVELS[1]:
         floor[_MASKED_SHARE] += (masked - floor[_MASKED_SHARE]) / min(floor[FRAMES], _LEVEL_FRAMES)
     if floor[_MASKED_SHARE] > 0.1 and _noisy_bands(floor, float(total)) < BANDS / 4:

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from edgeosr.dsp.compiled import compiled
+from edgeosr.dsp.compiled import compiled, compiled_in_place
 from edgeosr.dsp.measure import read_pulse
 from edgeosr.dsp.ring import Samples
 
@@ -18,7 +18,7 @@ LOW_PASS = np.append(np.sinc(_POSITIONS) * np.kaiser(len(_POSITIONS), 5.0), 0).a
 _BY_PHASE = LOW_PASS[np.arange(ENTRIES_PER_LOBE + 1)[:, None] + ENTRIES_PER_LOBE * np.arange(2 * LOBES)]
 # It stops what lies this many times as far out as its cut-off.
 STOP_WIDTH = 1.35
-_RUN = 64
+_RUN, _ONE = 64, 1 << 32
 
 
 @compiled
@@ -45,6 +45,20 @@ def to_baseband(samples: Samples, start: int, count: int, dc: complex, carrier: 
     return baseband
 
 
+@compiled_in_place
+def _interpolate(baseband: np.ndarray, spacing: float, first: int, end: int, out: np.ndarray) -> None:
+    """Those points, at full width. All of their taps must lie within the pulse."""
+    # The centre, in 32.32 fixed point.
+    centre, step = int(((first + 0.5) * spacing - 0.5) * _ONE), int(spacing * _ONE + 0.5)
+    for point in range(np.uint64(first), np.uint64(end)):
+        weights = _BY_PHASE[np.uint64(((_ONE - centre % _ONE) * ENTRIES_PER_LOBE + _ONE // 2) >> 32)]
+        real = imag = np.float32(0)
+        for tap in range(2 * LOBES):
+            at = np.uint64((centre >> 32) + 1 - LOBES + tap)
+            real, imag = real + weights[tap] * baseband[0, at], imag + weights[tap] * baseband[1, at]
+        out[0, point], out[1, point], centre = real, imag, centre + step
+
+
 @compiled
 def resample(baseband: np.ndarray, spacing: float, pass_width: float, low_pass: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` [2, n] with points `spacing` samples apart, low-passed to their own rate or `pass_width`."""
@@ -52,21 +66,21 @@ def resample(baseband: np.ndarray, spacing: float, pass_width: float, low_pass: 
     in_phase, quadrature = baseband[0], baseband[1]
     width = min(1 / spacing, pass_width)
     reach, stride = LOBES / width, width * ENTRIES_PER_LOBE
-    for point in range(out.shape[1]):
+    inner = beyond = 0
+    if width == 1:
+        inner = min(math.ceil(LOBES / spacing), out.shape[1])
+        beyond = max(inner, min(int((count - LOBES) / spacing), out.shape[1]))
+        _interpolate(baseband, spacing, inner, beyond, out)
+    for other in range(out.shape[1] - (beyond - inner)):
+        point = other if other < inner else other + beyond - inner
         centre = (point + 0.5) * spacing - 0.5
         first, end = max(0, math.ceil(centre - reach)), min(count, math.floor(centre + reach) + 1)
         # The table position in 16.16 fixed point saves a conversion per tap.
         entry, step = int(((first - centre + reach) * stride + 0.5) * 65536), int(stride * 65536)
         real = imag = np.float32(0)
-        if width == 1 and end - first == 2 * LOBES and entry >> 16 <= ENTRIES_PER_LOBE:
-            for tap in range(2 * LOBES):
-                weight = _BY_PHASE[np.uint64(entry >> 16), tap]
-                real += weight * in_phase[np.uint64(first + tap)]
-                imag += weight * quadrature[np.uint64(first + tap)]
-        else:
-            for i in range(first, end):
-                weight = low_pass[np.uint64(entry >> 16)]
-                real += weight * in_phase[np.uint64(i)]
-                imag += weight * quadrature[np.uint64(i)]
-                entry += step
+        for i in range(first, end):
+            weight = low_pass[np.uint64(entry >> 16)]
+            real += weight * in_phase[np.uint64(i)]
+            imag += weight * quadrature[np.uint64(i)]
+            entry += step
         out[0, point], out[1, point] = real * width, imag * width

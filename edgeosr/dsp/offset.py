@@ -27,8 +27,8 @@ def _share_of_mean(samples: Samples, first: int, last: int) -> complex:
 def _median(values: np.ndarray) -> float:
     for value in values:
         below = equal = 0
-        for other in values:
-            below, equal = below + (other < value), equal + (other == value)
+        for i in range(len(values)):
+            below, equal = below + (values[i] < value), equal + (values[i] == value)
         if below <= len(values) // 2 < below + equal:
             break
     return value

@@ -19,15 +19,16 @@ def spectral_noise(power: np.ndarray, count: int) -> float:
     size = len(power) // NOISE_BANDS
     means = np.zeros(NOISE_BANDS)
     for band in range(NOISE_BANDS):
-        for value in power[band * size : (band + 1) * size]:
-            means[band] += value
+        own, total = power[band * size :], 0.0
+        for k in range(size):
+            total += own[k]
+        means[band] = total
     total = 0.0
     for band in range(NOISE_BANDS):
         rank = 0
         for other in range(NOISE_BANDS):
-            rank += means[other] < means[band] or (means[other] == means[band] and other < band)
-        if rank < NOISE_BANDS // 2:
-            total += means[band] / (size * NOISE_BANDS // 2)
+            rank += (means[other] < means[band]) | ((means[other] == means[band]) & (other < band))
+        total += means[band] / (size * NOISE_BANDS // 2) if rank < NOISE_BANDS // 2 else 0.0
     # The lower half of a normal distribution lies 0.8 deviations under its mean.
     return total / max(0.5, 1 - 0.75 * math.sqrt(NOISE_BANDS / count))
 
@@ -35,14 +36,14 @@ def spectral_noise(power: np.ndarray, count: int) -> float:
 @compiled_in_place
 def _highest_rise(totals: np.ndarray, width: int, places: int, step: int) -> float:
     """Or 0. Floats that are not negative sort as their bits do, and a maximum of integers makes vector code."""
-    ends, highest = totals[width:], np.int64(0)
+    ends, bits, highest = totals[width:], np.int64(0), 0.0
     if step == 1:
         for k in range(places):
-            highest = max(highest, np.float64(ends[k] - totals[k]).view(np.int64))
-    else:
-        for k in range(0, places, step):
-            highest = max(highest, np.float64(ends[np.uint64(k)] - totals[np.uint64(k)]).view(np.int64))
-    return float(np.int64(highest).view(np.float64))
+            bits = max(bits, np.float64(ends[k] - totals[k]).view(np.int64))
+        return float(np.int64(bits).view(np.float64))
+    for k in range(0, places, step):
+        highest = max(highest, ends[np.uint64(k)] - totals[np.uint64(k)])
+    return highest
 
 
 @compiled
@@ -74,14 +75,14 @@ def describe(power: np.ndarray, count: int, noise: float, centre: float, width: 
     span = min(size, max(8, int(width * size)))
     origin = math.floor(centre * size - span / 2 + 0.5) % size
     totals = np.zeros(2 * span + 1)
-    squares = 0.0
+    whole = squares = 0.0
     for k in range(span):
-        excess = power[origin + k - size if origin + k >= size else origin + k] - noise
-        totals[k + 1] = totals[k] + excess
+        excess = power[np.uint64(origin + k - size if origin + k >= size else origin + k)] - noise
+        totals[k + 1] = whole = whole + excess
         squares += excess * excess
-    whole = totals[span]
+    again = totals[span:]
     for k in range(span):
-        totals[span + k + 1] = whole + totals[k + 1]
+        again[k + 1] = whole + totals[k + 1]
     typical = squares / (abs(whole) + span * noise)
     low, bins = _likeliest_window(totals, span, span == size, noise + typical / DYNAMIC_RANGE, count / size)
     skirt = min(bins // 6 + 1, (span - bins) // 2)

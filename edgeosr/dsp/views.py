@@ -57,8 +57,8 @@ def _baseband_tiles(samples: Samples, sketches: np.ndarray, low_pass: np.ndarray
             baseband = to_baseband(samples, start, span, pulse["dc"], pulse["carrier"])
             resample(baseband, pulse["tile_samples"] / length, pulse["pass_width"], low_pass, own[index])
         values, energy = own.reshape(-1), 0.0
-        for value in values:
-            energy += np.float64(value) ** 2
+        for i in range(len(values)):
+            energy += np.float64(values[i]) ** 2
         gain = np.float32(math.sqrt(len(own) * length * span / pulse["tile_samples"] / energy))
         for i in range(len(values)):
             values[i] *= gain

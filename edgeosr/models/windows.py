@@ -12,6 +12,8 @@ NARROW_LENGTH = 128
 _COARSE_STEP, _FINE_STEP = 0.8, 0.36
 # Nats for a match of 1, which is about right for the weakest pulses that can be named; and for another class's window.
 _SHARPNESS, _FOREIGN = 80.0, -12.0
+# Nats that keep the smallest products above the subnormal floats, which are slow.
+_HEADROOM = 30.0
 
 
 def _angles(reach: float, step: float) -> torch.Tensor:
@@ -69,7 +71,9 @@ class ClassOdds(nn.Module):
 
     def forward(self, matches: torch.Tensor) -> torch.Tensor:
         nats = _SHARPNESS * self.sharpness.exp() * (matches - matches.amax(1, keepdim=True))
-        return (nats[:, :, None] + _FOREIGN * (1 - self.priors)).logsumexp(1)
+        # A log-sum-exp, with one exponential for each window instead of one for each window and class.
+        shares = (_FOREIGN * (1 - self.priors.T) + _HEADROOM).exp()
+        return (shares @ nats.clamp(min=-2 * _HEADROOM).exp()[:, :, None])[:, :, 0].log() - _HEADROOM
 
     @torch.no_grad()
     def start_from(self, matches: torch.Tensor, classes: torch.Tensor) -> None:
