@@ -5,6 +5,7 @@ Compiled code cannot call a library's. With this one a batch is measured in a si
 
 import cmath
 import math
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def _quarter_turned(value: np.complex64) -> np.complex64:
 
 
 @inlined
-def _butterfly(values: np.ndarray, out: np.ndarray, at: int, to: int, run: int, once: np.complex64) -> None:
+def _butterfly(values: np.ndarray, out: np.ndarray, at: Any, to: Any, run: Any, once: np.complex64) -> None:
+    """The places are unsigned, which spares each a test for a negative index."""
     apart, twice = np.uint64(len(values) // 4), once * once
     a, b, c, d = values[at], values[at + apart], values[at + apart + apart], values[at + apart + apart + apart]
     side = _quarter_turned(b - d)

@@ -69,4 +69,4 @@ def judge_kept(recogniser: Recogniser, pulses: Sequence[KeptPulse]) -> Iterator[
     for _, alike in itertools.groupby(pulses, lambda each: each.format):
         while some := list(itertools.islice(alike, MAX_PULSES)):
             for located in _located(recogniser, some):
-                yield recogniser.judge(recogniser.cutter.prepare(located))
+                yield recogniser.judge(recogniser.infer(recogniser.cutter.prepare(located)))

@@ -12,7 +12,7 @@ from edgeosr.openset.decision import nearest_and_score
 from edgeosr.openset.policy import Policy
 from edgeosr.openset.thresholds import Thresholds
 from edgeosr.recognition.backends.cpu import cpu_backend
-from edgeosr.recognition.backends.interface import Backend
+from edgeosr.recognition.backends.interface import Backend, Outputs
 from edgeosr.recognition.cutter import Cutter, Prepared
 from edgeosr.recognition.locator import Located
 
@@ -44,8 +44,14 @@ class Verdicts(NamedTuple):
         return Verdicts._make([*(column[shown] for column in self[:-2]), self.policy, source])
 
 
+class Inferred(NamedTuple):
+    pulses: np.ndarray
+    outputs: Outputs
+    source: Located
+
+
 class Recogniser:
-    """`cutter` and `judge` share no state, so one thread may cut while another judges.
+    """`cutter`, `infer` and `judge` share no state, so each may have a thread of its own.
 
     Any thread may set `policy`, which decides from the next batch on. At first it has only the rates of `thresholds`.
     """
@@ -56,8 +62,11 @@ class Recogniser:
         self.cutter = Cutter(bundle.manifest.front_end, self.backend.front_end)
         self.policy = Policy(bundle.known(self.backend.precision), thresholds or Thresholds())
 
-    def judge(self, batch: Prepared) -> Verdicts:
-        outputs = self.backend.network.infer(batch.tiles)
+    def infer(self, batch: Prepared) -> Inferred:
+        return Inferred(batch.pulses, self.backend.network.infer(batch.tiles), batch.source)
+
+    def judge(self, batch: Inferred) -> Verdicts:
+        outputs = batch.outputs
         nearest, scores = nearest_and_score(outputs.evidence, outputs.strangeness)
         pulses, policy = batch.pulses, self.policy
         pulses["flags"] |= np.where(self._in_range(pulses), 0, Flag.OUT_OF_RANGE)
@@ -66,7 +75,7 @@ class Recogniser:
 
     def recognise(self, inputs: Iterable[Input]) -> Iterator[Verdicts]:
         """Every pulse in a whole stream."""
-        return map(self.judge, self.cutter.cut_all(inputs))
+        return map(self.judge, map(self.infer, self.cutter.cut_all(inputs)))
 
     def _in_range(self, pulses: np.ndarray) -> np.ndarray:
         manifest = self.bundle.manifest

@@ -11,8 +11,7 @@ from collections.abc import Callable
 import msgspec
 
 from edgeosr.errors import GpuFault
-from edgeosr.recognition.cutter import Prepared
-from edgeosr.recognition.recogniser import Recogniser, Verdicts
+from edgeosr.recognition.recogniser import Inferred, Recogniser, Verdicts
 from edgeosr.runtime.alarm import Alarm
 from edgeosr.runtime.bookkeeper import Bookkeeper
 from edgeosr.runtime.counters import Counters
@@ -217,7 +216,7 @@ class Daemon:
                 while self._events:
                     records += self._reporter.event(*self._events.popleft())
                 self._offer(records + self._records_for(item))
-                if isinstance(item, Prepared) and self.intake.source.live:
+                if isinstance(item, Inferred) and self.intake.source.live:
                     self.intake.vitals.note_reports(len(item.pulses), self._batches.since)
             self._offer(self._reporter.summaries(self.tracker.last_summaries()))
         except GpuFault as fault:
@@ -226,7 +225,7 @@ class Daemon:
             self._offer(self._reporter.event("gpu_fault", str(self._failures[0])))
         self._close_outputs()
 
-    def _records_for(self, item: Prepared | Recogniser | Errand) -> list[Record]:
+    def _records_for(self, item: Inferred | Recogniser | Errand) -> list[Record]:
         if isinstance(item, str):
             if item == "sweep":
                 return self._reporter.summaries(self.tracker.stopped())

@@ -1,13 +1,12 @@
-"""The two stages between the intake and the judge: finding pulses, and measuring and viewing them."""
+"""The two stages between the intake and the judge: finding pulses; and measuring them and running the network."""
 
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Literal
 
 from edgeosr.dsp.merging import merged
-from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
-from edgeosr.recognition.recogniser import Recogniser
+from edgeosr.recognition.recogniser import Inferred, Recogniser
 from edgeosr.runtime.intake import Intake
 from edgeosr.runtime.mailbox import Mailbox
 
@@ -22,7 +21,7 @@ class Stages:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
         self._located: Mailbox[Located | Recogniser] = Mailbox(1)
-        self.batches: Mailbox[Prepared | Recogniser | Errand] = Mailbox(2)
+        self.batches: Mailbox[Inferred | Recogniser | Errand] = Mailbox(2)
         self.wanted: Recogniser
 
     def busy_s(self) -> dict[str, float]:
@@ -53,7 +52,7 @@ class Stages:
                 elif "silence" in items:
                     pass_on(recogniser.cutter.locator.flush())
             if self._intake.source.live:  # Waiting as input, pulses join one batch. Further on they would queue.
-                self.batches.wait_until_empty(_PATIENCE_S)
+                self._located.wait_until_empty(_PATIENCE_S)
         pass_on(recogniser.cutter.locator.flush())
         self._located.close()
 
@@ -62,5 +61,5 @@ class Stages:
             if isinstance(item, Recogniser):
                 self.batches.put(recogniser := item)
             else:
-                self.batches.put(recogniser.cutter.prepare(item), since=self._located.since)
+                self.batches.put(recogniser.infer(recogniser.cutter.prepare(item)), since=self._located.since)
         self.batches.close()

@@ -97,7 +97,10 @@ def test_samples_survive_going_round_the_ring_while_a_slow_stage_holds_them(gpu)
     wait_for(lambda: len(batches) >= 10)
     cutting.join(0.3)
     assert len(batches) == 10
-    ours = [recogniser.judge(wait_for(lambda index=index: batches[index : index + 1])[0]).scores for index in range(12)]
+    ours = [
+        recogniser.judge(recogniser.infer(wait_for(lambda at=index: batches[at : at + 1])[0])).scores
+        for index in range(12)
+    ]
     assert np.concatenate(ours) == pytest.approx(scores(Recogniser(RADAR), inputs), abs=0.05)
 
 
@@ -118,7 +121,7 @@ def test_one_stage_queues_its_work_while_another_waits(gpu):
     gate, before = threading.Event(), stand_in.count("overlaps")
     with ThreadPoolExecutor(3) as pool:
         pool.submit(gpu.call, gate.wait)
-        pool.submit(recogniser.judge, batch)
+        pool.submit(recogniser.infer, batch)
         pool.submit(recogniser.backend.front_end.hold, pulses.values, pulses.format, 0)
         threading.Timer(0.3, gate.set).start()
     assert stand_in.count("overlaps") > before

@@ -27,3 +27,12 @@ def test_a_classs_odds_are_its_windows_likelihoods_weighted_by_their_shares():
     odds.start_from(torch.eye(3)[[0, 0, 0, 1, 2]], torch.tensor([0, 0, 0, 0, 1]))
     found = odds(torch.tensor([[0.5, 0.49, 0.45]]))[0].exp().tolist()
     assert found == pytest.approx([0.75 + 0.25 * np.exp(-0.8), np.exp(-4)], rel=1e-2)
+
+
+def test_the_odds_are_a_log_sum_exp_however_poor_the_matches():
+    torch.manual_seed(0)
+    odds, matches = ClassOdds(128, 15), torch.rand(50, 128) ** 8
+    odds.priors.data.uniform_(-2.5, 1)
+    nats = 80 * (matches - matches.amax(1, keepdim=True)).double()
+    expected = (nats[:, :, None] - 12 * (1 - odds.priors.double())).logsumexp(1)
+    torch.testing.assert_close(odds(matches), expected.float(), atol=1e-4, rtol=0)

@@ -1,6 +1,7 @@
 """A live daemon over loopback UDP: loss, latency, idling and overload. The sender shares its cores."""
 
 import contextlib
+import gc
 import json
 import os
 import re
@@ -79,6 +80,7 @@ class Link:
         own.setblocking(False)
 
     def send(self, traffic: Traffic, seconds: float) -> None:
+        gc.disable()  # A collection would pause the sender, and its burst afterwards would overfill any buffer.
         first, started, count = len(self.sent_at), time.time(), round(seconds * traffic.per_s)
         for number in range(count):
             if (wait_s := started + number / traffic.per_s - time.time()) > 0:
@@ -87,6 +89,7 @@ class Link:
             self._sender.send(traffic.message(first + number))
             if not number % 64:
                 self._listen()
+        gc.enable()
 
     def _listen(self) -> None:
         with contextlib.suppress(BlockingIOError):
