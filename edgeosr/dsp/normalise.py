@@ -67,7 +67,11 @@ def resample(baseband: np.ndarray, spacing: float, pass_width: float, low_pass: 
     width = min(1 / spacing, pass_width)
     reach, stride = LOBES / width, width * ENTRIES_PER_LOBE
     inner = beyond = 0
-    if width == 1:
+    if width == spacing == 1:
+        beyond = min(count, out.shape[1])
+        for point in range(beyond):
+            out[0, point], out[1, point] = in_phase[point], quadrature[point]
+    elif width == 1:
         inner = min(math.ceil(LOBES / spacing), out.shape[1])
         beyond = max(inner, min(int((count - LOBES) / spacing), out.shape[1]))
         _interpolate(baseband, spacing, inner, beyond, out)

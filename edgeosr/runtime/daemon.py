@@ -1,4 +1,4 @@
-"""The daemon's threads: receive, locate, prepare, judge, keep, and one for each output and each control link."""
+"""The daemon's threads: receive, locate, prepare, infer, judge, keep, and one for each output and each control link."""
 
 import logging
 import os
@@ -108,6 +108,7 @@ class Daemon:
         self.intake.expect_samples()
         self._start("locate", lambda: self._stages.locate(first))
         self._start("prepare", lambda: self._stages.prepare(first))
+        self._start("infer", lambda: self._stages.infer(first))
         for warning in self._warnings():
             log.warning("%s", warning)
             if self.intake.source.live:  # Nobody reads an unattended daemon's log.

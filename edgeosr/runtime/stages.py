@@ -1,10 +1,11 @@
-"""The two stages between the intake and the judge: finding pulses; and measuring them and running the network."""
+"""The stages between the intake and the judge: finding pulses, measuring and viewing them, and the network."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 from edgeosr.dsp.merging import merged
+from edgeosr.recognition.cutter import Prepared
 from edgeosr.recognition.locator import Located
 from edgeosr.recognition.recogniser import Inferred, Recogniser
 from edgeosr.runtime.intake import Intake
@@ -21,14 +22,17 @@ class Stages:
     def __init__(self, intake: Intake) -> None:
         self._intake = intake
         self._located: Mailbox[Located | Recogniser] = Mailbox(1)
+        self._prepared: Mailbox[Prepared | Recogniser] = Mailbox(1)
         self.batches: Mailbox[Inferred | Recogniser | Errand] = Mailbox(2)
         self.wanted: Recogniser
 
     def busy_s(self) -> dict[str, float]:
-        return {"locate": self._intake.queue.busy_s, "prepare": self._located.busy_s, "judge": self.batches.busy_s}
+        boxes = self._intake.queue, self._located, self._prepared, self.batches
+        return {name: box.busy_s for name, box in zip(("locate", "prepare", "infer", "judge"), boxes, strict=True)}
 
     def close(self) -> None:
         self._located.close()
+        self._prepared.close()
         self.batches.close()
 
     def locate(self, recogniser: Recogniser) -> None:
@@ -52,14 +56,21 @@ class Stages:
                 elif "silence" in items:
                     pass_on(recogniser.cutter.locator.flush())
             if self._intake.source.live:  # Waiting as input, pulses join one batch. Further on they would queue.
-                self._located.wait_until_empty(_PATIENCE_S)
+                self._prepared.wait_until_empty(_PATIENCE_S)
         pass_on(recogniser.cutter.locator.flush())
         self._located.close()
 
-    def prepare(self, recogniser: Recogniser) -> None:
-        while (item := self._located.get()) is not None:
-            if isinstance(item, Recogniser):
-                self.batches.put(recogniser := item)
-            else:
-                self.batches.put(recogniser.infer(recogniser.cutter.prepare(item)), since=self._located.since)
-        self.batches.close()
+    def prepare(self, first: Recogniser) -> None:
+        _relay(self._located, self._prepared, first, lambda recogniser, batch: recogniser.cutter.prepare(batch))
+
+    def infer(self, first: Recogniser) -> None:
+        _relay(self._prepared, self.batches, first, lambda recogniser, batch: recogniser.infer(batch))
+
+
+def _relay(inbox: Mailbox, outbox: Mailbox, recogniser: Recogniser, work: Callable[[Recogniser, Any], object]) -> None:
+    while (item := inbox.get()) is not None:
+        if isinstance(item, Recogniser):
+            outbox.put(recogniser := item)
+        else:
+            outbox.put(work(recogniser, item), since=inbox.since)
+    outbox.close()

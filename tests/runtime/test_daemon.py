@@ -125,7 +125,7 @@ def test_a_stage_that_hangs_is_named_and_starves_the_watchdog(monkeypatch):
         wait_for(lambda: len(fed) > before + 1)
 
 
-@pytest.mark.parametrize("stage", ["cutter.locator.locate", "cutter.prepare", "judge"])
+@pytest.mark.parametrize("stage", ["cutter.locator.locate", "cutter.prepare", "infer", "judge"])
 def test_a_stage_that_dies_ends_the_daemon_with_its_error(stage):
     def broken(batch):
         raise RuntimeError("it failed")
