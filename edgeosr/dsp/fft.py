@@ -59,33 +59,46 @@ def _split_in_four(values: np.ndarray, out: np.ndarray, count: int) -> None:
             _butterfly(values, out, at, at + np.uint64(3 * first), run, once)
 
 
+@compiled_in_place
+def _store_lanes(work: np.ndarray, parts: np.ndarray, lanes: int, count: int) -> None:
+    """In the order of memory. `count` is a power of 64, so either a lane's points lie together or a point's lanes."""
+    if count == 1:
+        for lane in range(lanes):
+            for point in range(0, POINTS, 16):  # In runs short enough to be unrolled, with their rows known.
+                row, to = work[ROW_OF[point] * ROW + lane :], parts[2 * (lane * POINTS + point) :]
+                for step in range(16):
+                    to[2 * step], to[2 * step + 1] = row[ROW_OF[step] * ROW], row[ROW_OF[step] * ROW + LANES]
+        return
+    for point in range(POINTS):
+        row, to = work[ROW_OF[point] * ROW :], parts[2 * point * count :]
+        for lane in range(lanes):
+            to[2 * lane], to[2 * lane + 1] = row[lane], row[LANES + lane]
+
+
 @compiled
 def _split_in_lanes(values: np.ndarray, out: np.ndarray, count: int) -> None:
     """The same, into 64 times as many. Each lane has a twiddle, and its running power, in two last rows of `work`."""
     memory, apart, parts = np.zeros((POINTS + 3) * ROW, np.float32), len(values) // POINTS, values.view(np.float32)
-    work, places = memory[-memory.ctypes.data % 64 // 4 :], np.empty(LANES, np.uint64)
+    work = memory[-memory.ctypes.data % 64 // 4 :]
     turns = work[POINTS * ROW :]
     step, turn = cmath.exp(-2j * math.pi * count / len(values)), 1 + 0j
     for first in range(0, apart, LANES):
         lanes = min(LANES, apart - first)
         for lane in range(lanes):
-            within = (first + lane) & (count - 1)
-            places[lane] = POINTS * (first + lane - within) + within
             turns[lane], turns[LANES + lane], turns[ROW + lane], turns[ROW + LANES + lane] = turn.real, turn.imag, 1, 0
-            turn = turn * step if within == count - 1 else turn
+            turn = turn * step if (first + lane + 1) & (count - 1) == 0 else turn
         for point in range(POINTS):
             row, source = work[point * ROW :], parts[2 * (first + point * apart) :]
             for lane in range(lanes):
                 row[lane], row[LANES + lane] = source[2 * lane], source[2 * lane + 1]
         transform_lanes(work)
         for point in range(POINTS):
-            row, to = work[ROW_OF[point] * ROW :], out[point * count :]
+            row = work[ROW_OF[point] * ROW :]
             for lane in range(LANES):
                 cos, sin = turns[ROW + lane], turns[ROW + LANES + lane]
                 turn_and_store(row, lane, row[lane], row[LANES + lane], cos, sin)
                 turn_and_store(turns, ROW + lane, cos, sin, turns[lane], turns[LANES + lane])
-            for lane in range(lanes):
-                to[places[lane]] = complex(row[lane], row[LANES + lane])
+        _store_lanes(work, out.view(np.float32)[2 * (POINTS * (first & -count) + first % count) :], lanes, count)
 
 
 @compiled_in_place

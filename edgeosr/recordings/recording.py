@@ -17,7 +17,7 @@ from edgeosr.recordings.stores import FileRuns, Store, spare_bytes_of
 
 log = logging.getLogger(__name__)
 
-CHUNK_SAMPLES = 1 << 19
+CHUNK_SAMPLES, _CHUNK_BYTES = 1 << 19, 2 << 20
 _PULSES_PER_READ = 1024
 
 # `label` indexes the recording's labels, or is -1.
@@ -99,10 +99,10 @@ class Recording:
                 yield capture, min(end, self.sample_count)
 
     def chunks(self) -> Iterator[Chunk]:
-        rate = self.required_rate()
+        rate, size = self.required_rate(), min(CHUNK_SAMPLES, _CHUNK_BYTES // self.format.sample_bytes)
         for capture, end in self.stretches():
-            for start in range(capture.start, end, CHUNK_SAMPLES):
-                values = self.read(start, min(start + CHUNK_SAMPLES, end))
+            for start in range(capture.start, end, size):
+                values = self.read(start, min(start + size, end))
                 time_ns = int(later(capture.time_ns, start - capture.start, rate))
                 # A capture with a time of its own need not follow on from the one before.
                 gap = start == capture.start and (capture.gap or capture.time_ns != NO_TIME)

@@ -27,7 +27,7 @@ class Stages:
         self.wanted: Recogniser
 
     def busy_s(self) -> dict[str, float]:
-        boxes = self._intake.queue, self._located, self._prepared, self.batches
+        boxes: tuple[Mailbox, ...] = self._intake.queue, self._located, self._prepared, self.batches
         return {name: box.busy_s for name, box in zip(("locate", "prepare", "infer", "judge"), boxes, strict=True)}
 
     def close(self) -> None:
