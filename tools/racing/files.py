@@ -1,6 +1,7 @@
 """Whole commands on files, beside the baselines on the same files."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -29,6 +30,7 @@ _ROUNDS, _LEAD, _COUNT = 3, 128, 300
 
 def run_once(path: Path, *options: object) -> tuple[float, float]:
     """Seconds and peak megabytes. Each run begins with no kept pulses, which is when keeping costs most."""
+    os.sync()  # Or the kernel would be writing the input to disk meanwhile.
     for stale in (*Path("state").glob("pulses.sqlite*"), *Path().glob("ours.jsonl")):
         stale.unlink()
     return time_command(["run", f"--input={path}", "--output=ours.jsonl", "--state=state", *map(str, options)])
